@@ -1,0 +1,47 @@
+/* The contract between generated code and whatever runs it. Generated code depends on nothing else: the
+ * caller owns all memory and all threads, so one library serves any number of instances at once. */
+#ifndef INGOT_ABI_H_
+#define INGOT_ABI_H_
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Weights, workspace and scratch start on a multiple of this. Inputs and outputs need only the alignment of
+ * their elements. */
+#define INGOT_ALIGNMENT 64
+
+/* Computes one rectangle of a step's output. `scratch` is private to the calling thread. */
+typedef void (*ingot_kernel)(void* const* arguments, void* scratch, int64_t row_begin, int64_t row_end,
+                             int64_t channel_begin, int64_t channel_end);
+
+/* How a step may be cut. A rectangle's edges lie on multiples of the granules, or at the end of the range. */
+typedef struct ingot_split {
+  int64_t rows;
+  int64_t row_granule;
+  int64_t channels;
+  int64_t channel_granule;
+  int64_t by_channels; /* nonzero: a thread should own whole channels (and so its weights), not whole rows */
+  int64_t max_threads; /* more threads than this cost more than they save */
+} ingot_split;
+
+typedef struct ingot_context {
+  /* Calls `kernel` on rectangles that cover `split` exactly once, and returns when all have finished. `step`
+   * indexes the manifest's steps. */
+  void (*parallel_for)(struct ingot_context* context, int64_t step, ingot_kernel kernel,
+                       void* const* arguments, const ingot_split* split);
+} ingot_context;
+
+/* One inference. Returns 0, or 1 + the index of a message in the manifest's `errors`. */
+typedef int32_t (*ingot_entry)(void* const* inputs, void* const* outputs, const void* weights,
+                               void* workspace, ingot_context* context);
+
+#define INGOT_ENTRY_SYMBOL "ingot_main"
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* INGOT_ABI_H_ */

@@ -1,0 +1,172 @@
+// The graph: SSA tensors, each defined by one node from a closed set.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/expr.h"
+#include "ir/shape.h"
+#include "support/bytes.h"
+
+namespace ingot::ir {
+
+using TensorId = int;
+
+enum class NodeKind : uint8_t {
+  Input,
+  Constant,
+  Compute,   ///< out[i] = value(i, accumulator), where accumulator = reducer over r of term(i, r), if any
+  Contract,  ///< the same, where accumulator = the sum over r of term(i, r) * weight(i, r)
+  Reshape,   ///< the elements of its operand, in the same order
+  Concat,    ///< its operands, joined along `axis`
+};
+
+struct Node {
+  NodeKind kind = NodeKind::Compute;
+  DType dtype = DType::F32;
+  Shape shape;
+  std::string name;                 ///< of the tensor in the source model, if it has one
+  std::vector<std::string> layers;  ///< the source model's nodes whose work this does
+
+  Bytes data;  ///< Constant: row-major, little-endian
+
+  std::vector<TensorId> operands;  ///< Reshape and Concat
+  int axis = 0;
+
+  Expr value;
+  Expr term;    ///< undefined without a reduction
+  Expr weight;  ///< both it and `term` are cast to `accumulator_type` before they are multiplied
+  Shape reduction;
+  Op reducer = Op::Add;  ///< Add, Mul, Min or Max; And or Or on Bool
+  DType accumulator_type = DType::F32;
+  /// For each axis, how many neighbouring outputs are best computed together; empty leaves it to the kernel.
+  std::vector<int64_t> tile;
+
+  bool is_computed() const { return kind == NodeKind::Compute || kind == NodeKind::Contract; }
+  bool reduces() const { return term.defined(); }
+
+  /// The variables of `value`, `term` and `weight`. An axis of extent 1 is the constant 0.
+  Indices axes() const;
+  Indices reduction_axes() const;
+  Expr accumulator() const;
+
+  /// What the reducer combines: `term`, or a Contract's product.
+  Expr summand() const;
+  /// The Reads of `value`, `term` and `weight`.
+  std::vector<Expr> reads() const;
+  /// The distinct tensors that this one is made from.
+  std::vector<TensorId> sources() const;
+  /// Replaces each of `value`, `term` and `weight` that is defined.
+  void transform(const std::function<Expr(const Expr&)>& change);
+};
+
+Indices axes_of(const Shape& shape);
+/// The value that a reduction of nothing has.
+Expr identity_of(Op reducer, Type type);
+inline TensorId tensor_of(const Expr& read) { return static_cast<TensorId>(read.attribute()); }
+
+/// real = scale * (integer - zero_point), for the whole tensor or along `axis`.
+struct Quantization {
+  std::vector<float> scales;
+  std::vector<int64_t> zero_points;
+  int axis = 0;
+};
+
+/// An input or output of the model.
+struct Port {
+  std::string name;
+  TensorId tensor = 0;
+  std::optional<Quantization> quantization;
+};
+
+/// A scalar Bool tensor that must be true, or the run fails with `message`.
+struct Check {
+  TensorId condition = 0;
+  std::string message;
+};
+
+class Graph;
+
+/// A handle on a node, for building others from it.
+class Tensor {
+ public:
+  Tensor() = default;
+  Tensor(Graph& graph, TensorId id) : graph_(&graph), id_(id) {}
+
+  bool defined() const { return graph_ != nullptr; }
+  Graph& graph() const { return *graph_; }
+  TensorId id() const { return id_; }
+  Node& node() const;
+  DType dtype() const { return node().dtype; }
+  const Shape& shape() const { return node().shape; }
+  int rank() const { return static_cast<int>(shape().size()); }
+  /// A negative axis counts from the end.
+  const Expr& dim(int axis) const { return shape().at(axis < 0 ? axis + rank() : axis); }
+
+  /// One element. The indices must be in bounds, unless a Select guards the Read.
+  Expr operator()(const Indices& indices) const;
+  /// One element, or `padding` where the indices are out of bounds.
+  Expr padded(const Indices& indices, const Expr& padding) const;
+
+ private:
+  Graph* graph_ = nullptr;
+  TensorId id_ = 0;
+};
+
+using ElementFunction = std::function<Expr(const Indices& i)>;
+using TermFunction = std::function<Expr(const Indices& i, const Indices& r)>;
+
+/// Nodes keep their ids and addresses for good. A pass redefines a tensor by assigning to its node, and what
+/// nothing uses any more is simply left out of `order()`.
+class Graph {
+ public:
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Check> checks;
+  /// New nodes that name no layers of their own are credited to these.
+  std::vector<std::string> current_layers;
+
+  Tensor input(std::string name, DType dtype, Shape shape);
+  Tensor constant(DType dtype, Shape shape, Bytes data);
+  /// A tensor from scalar Exprs in row-major order, each cast to `dtype`. They may hold symbols.
+  Tensor from_elements(DType dtype, Shape shape, const std::vector<Expr>& elements);
+  Tensor compute(Shape shape, const ElementFunction& value);
+  Tensor reduce(Shape shape, Op reducer, Shape reduction, const TermFunction& term);
+  /// `term` and `weight` should each be one (padded) Read. Axis roles follow from which of them an axis
+  /// indexes; the weight's own axis is the one that gets vectorised.
+  Tensor contract(Shape shape, DType accumulator_type, Shape reduction, const TermFunction& term,
+                  const TermFunction& weight);
+  Tensor reshape(const Tensor& source, Shape shape);
+  Tensor concat(const std::vector<Tensor>& parts, int axis);
+  Tensor add(Node node);
+
+  Node& operator[](TensorId id) { return nodes_[id]; }
+  const Node& operator[](TensorId id) const { return nodes_[id]; }
+  Tensor tensor(TensorId id) { return {*this, id}; }
+  int size() const { return static_cast<int>(nodes_.size()); }
+
+  /// The tensors of the checks and the outputs.
+  std::vector<TensorId> results() const;
+  /// The nodes that `roots` need, sources first. By default, the roots are the results.
+  std::vector<TensorId> order(const std::vector<TensorId>& roots) const;
+  std::vector<TensorId> order() const { return order(results()); }
+
+ private:
+  std::deque<Node> nodes_;
+};
+
+inline Node& Tensor::node() const { return (*graph_)[id_]; }
+
+Expr read(const Graph& graph, TensorId tensor, Indices indices);
+/// The element at `indices` in terms of the node's sources, for a Reshape, a Concat, or a Compute without a
+/// reduction.
+Expr element_of(const Graph& graph, const Node& node, const Indices& indices);
+
+std::string to_string(const Graph& graph);
+/// Throws InternalError, naming the node, unless the graph is well formed.
+void verify(const Graph& graph);
+
+}  // namespace ingot::ir

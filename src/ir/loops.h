@@ -1,0 +1,131 @@
+// Loops: what kernels and the host program are lowered to, and what emitters spell.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/expr.h"
+
+namespace ingot::ir {
+
+struct Stmt;
+using Block = std::vector<Stmt>;
+
+/// Names a value for the rest of the block. Only a mutable one may be the target of an Assign.
+struct Let {
+  Expr variable;
+  Expr value;
+  bool is_mutable = false;
+};
+
+struct Assign {
+  Expr variable;
+  Expr value;
+};
+
+/// The mirror of a Load: consecutive lanes at a scalar index, a scatter at a vector one.
+struct Store {
+  Expr pointer;
+  Expr index;
+  Expr value;
+  Expr mask;
+};
+
+/// A hint that memory, which need not exist, will be read before long.
+struct Prefetch {
+  Expr pointer;
+};
+
+struct For {
+  Expr variable;
+  Expr begin;
+  Expr end;
+  int64_t step = 1;
+  Block body;
+};
+
+struct If {
+  Expr condition;
+  Block then;
+  Block otherwise;
+};
+
+/// The rows and channels of a kernel's output, and how threads may share them: see `ingot_split`.
+struct Split {
+  Expr rows = 1;
+  int64_t row_granule = 1;
+  Expr channels = 1;
+  int64_t channel_granule = 1;
+  bool by_channels = false;
+  int64_t max_threads = 1;
+};
+
+/// Runs a kernel over all of its rows and channels: the parallel loop of the host program.
+struct Launch {
+  int step = 0;
+  std::string kernel;
+  std::vector<Expr> arguments;
+  Split split;
+};
+
+/// Ends the host program with status `1 + error` unless the condition holds.
+struct Assert {
+  Expr condition;
+  int error = 0;
+};
+
+struct Stmt : std::variant<Let, Assign, Store, Prefetch, For, If, Launch, Assert> {
+  using variant::variant;
+};
+
+/// The rectangle that one call of a kernel computes, and its private memory. They follow its parameters.
+struct KernelFrame {
+  Expr scratch;  ///< points to bytes
+  Expr row_begin;
+  Expr row_end;
+  Expr channel_begin;
+  Expr channel_end;
+};
+const KernelFrame& kernel_frame();
+
+struct Function {
+  std::string name;
+  std::vector<Expr> parameters;  ///< pointers, then the symbols that it needs
+  Block body;
+};
+
+struct Program {
+  std::vector<Function> kernels;
+  /// Its parameters point to each input, each output, and then the bytes of the weights and the workspace.
+  Function host;
+  int input_count = 0;
+  int output_count = 0;
+};
+
+/// Replaces every Expr in the block, except the variables that statements define or assign.
+void transform(Block& block, const std::function<Expr(const Expr&)>& change);
+
+std::string to_string(const Function& function);
+std::string to_string(const Program& program);
+/// Throws InternalError unless types agree and each variable is defined where it is used.
+void verify(const Function& function);
+
+/// Lets `std::visit` take a list of lambdas.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+template <class Visitor>
+decltype(auto) visit(const Stmt& stmt, Visitor&& visitor) {
+  return std::visit(std::forward<Visitor>(visitor), static_cast<const Stmt::variant&>(stmt));
+}
+template <class Visitor>
+decltype(auto) visit(Stmt& stmt, Visitor&& visitor) {
+  return std::visit(std::forward<Visitor>(visitor), static_cast<Stmt::variant&>(stmt));
+}
+
+}  // namespace ingot::ir
