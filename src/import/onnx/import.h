@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "import/input_shapes.h"
+#include "ir/graph.h"
+
+namespace ingot::import {
+
+/// Reads an ONNX model. Dimensions that neither it nor `input_shapes` fixes become symbols. Whatever is wrong
+/// with the file, or unsupported in it, is a UserError.
+ir::Graph import_onnx(const std::filesystem::path& path, const InputShapes& input_shapes = {});
+
+/// The names of the operators that `import_onnx` takes, sorted.
+std::vector<std::string> onnx_operators();
+
+}  // namespace ingot::import
