@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(ingot VERSION 0.1.0 LANGUAGES C CXX)
+
+option(INGOT_TESTS "Build the tests" ON)
+option(INGOT_VERIFY_IR "Verify the IR after each pass" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Folded constants must not depend on whether the host compiler fuses a multiply and an add.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+add_link_options(LINKER:--as-needed)
+
+include(cmake/dependencies.cmake)
+include(cmake/library.cmake)
+
+# A folder may include only those before it; tests/project/test_layers.py reads this list.
+set(INGOT_FOLDERS support ir target ops import passes kernels memory executor emit package driver cli)
+
+add_subdirectory(runtime)
+foreach(folder IN LISTS INGOT_FOLDERS)
+  add_subdirectory(src/${folder})
+endforeach()
+
+if(INGOT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

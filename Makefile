@@ -1,0 +1,57 @@
+# A thin front for the CMake presets. Each goal installs what it needs.
+JOBS ?= $(shell nproc)
+PYTHON ?= python3
+
+INGOT := build/bin/ingot
+VENV := build/venv
+BENCH_VENV := build/bench-venv
+
+.PHONY: all demo test sanitize lint format bench clean build-packages lint-packages
+.NOTPARALLEL:
+
+all: build/build.ninja
+	cmake --build --preset release -j $(JOBS)
+
+demo: all
+	$(INGOT) compile examples/digits/digits.onnx -o build/digits.tar
+	$(INGOT) run build/digits.tar --inputs examples/digits/sample.npz --print-top 3 --print-time
+
+test: all $(VENV)/installed
+	cmake --build --preset release -j $(JOBS) --target tests
+	ctest --preset release -j $(JOBS)
+	$(VENV)/bin/pytest
+
+sanitize: build-packages
+	cmake --preset sanitize
+	cmake --build --preset sanitize -j $(JOBS) --target tests
+	ctest --preset sanitize -j $(JOBS)
+
+# clang-tidy reads generated headers, so this needs the build.
+lint: all lint-packages $(VENV)/installed
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/python scripts/lint_cpp.py --jobs $(JOBS)
+
+format: lint-packages $(VENV)/installed
+	$(VENV)/bin/ruff format
+	$(VENV)/bin/python scripts/lint_cpp.py --format
+
+bench: all $(BENCH_VENV)/installed
+	$(BENCH_VENV)/bin/python bench/run.py --ingot $(INGOT) $(BENCH_FLAGS)
+
+clean:
+	rm -rf build
+
+build-packages lint-packages:
+	@scripts/install-packages.sh $(@:-packages=)
+
+build/build.ninja: CMakePresets.json | build-packages
+	cmake --preset release
+
+$(VENV)/installed: requirements.txt
+$(BENCH_VENV)/installed: bench/requirements.txt
+$(VENV)/installed $(BENCH_VENV)/installed: | build-packages
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $^
+	touch $@

@@ -1,0 +1,1 @@
+ingot_library(runtime PUBLIC Threads::Threads PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,35 @@
+#!/bin/sh
+# Installs the system packages that a job needs and that are missing. Usage: install-packages.sh build|lint
+set -eu
+
+case "$1" in
+  build)
+    packages="ccache cmake g++ ninja-build pkg-config python3-venv
+              libarchive-dev libcli11-dev libfmt-dev libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+              liblld-19-dev lld-19 llvm-19-dev libprotobuf-dev protobuf-compiler
+              libgmock-dev libgtest-dev librapidcheck-dev"
+    ;;
+  lint) packages="clang-format-19 clang-tidy-19" ;;
+  *)
+    echo "usage: $0 build|lint" >&2
+    exit 2
+    ;;
+esac
+
+if ! command -v apt-get >/dev/null; then
+  echo "ingot needs this system's equivalents of these Debian packages:" $packages >&2
+  exit 0
+fi
+
+missing=
+for package in $packages; do
+  dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+    missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+echo "Installing$missing" >&2
+as_root=
+[ "$(id -u)" -eq 0 ] || as_root=sudo
+$as_root apt-get update -qq
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

@@ -1,0 +1,1 @@
+ingot_library(emit PUBLIC ingot_ir ingot_target PRIVATE lld)

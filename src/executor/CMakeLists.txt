@@ -1,0 +1,1 @@
+ingot_library(executor PUBLIC ingot_kernels ingot_memory)

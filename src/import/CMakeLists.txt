@@ -1,0 +1,1 @@
+ingot_library(import PUBLIC ingot_ops protobuf::libprotobuf)

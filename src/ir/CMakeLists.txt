@@ -1,0 +1,1 @@
+ingot_library(ir PUBLIC ingot_support)

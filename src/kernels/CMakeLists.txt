@@ -1,0 +1,1 @@
+ingot_library(kernels PUBLIC ingot_passes)

@@ -1,0 +1,1 @@
+ingot_library(memory PUBLIC ingot_ir)

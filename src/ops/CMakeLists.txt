@@ -1,0 +1,1 @@
+ingot_library(ops PUBLIC ingot_ir)

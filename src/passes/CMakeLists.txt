@@ -1,0 +1,1 @@
+ingot_library(passes PUBLIC ingot_ops ingot_target)

@@ -1,0 +1,1 @@
+ingot_library(target PUBLIC ingot_support PRIVATE ingot_runtime llvm)
