@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "target/configuration.h"
+
+namespace ingot::driver {
+
+/// What the pipeline is asked to do.
+struct CompileOptions {
+  target::Configuration configuration = target::configure();
+  /// Of "relay" (the graph), "tir" (the loops), "ll" and "asm".
+  std::set<std::string> dump_formats;
+  /// The passes after which `print_ir` is called.
+  std::set<std::string> print_ir_after;
+  std::function<void(std::string_view pass, const std::string& ir)> print_ir;
+};
+
+}  // namespace ingot::driver

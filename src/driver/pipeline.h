@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "driver/options.h"
+#include "ir/graph.h"
+#include "package/package.h"
+#include "support/progress.h"
+
+namespace ingot::driver {
+
+struct Build {
+  /// Of the manifest, only what the pipeline decides: the three sizes, the steps and the errors. `compile`
+  /// adds the target, the inputs and the outputs.
+  package::Contents contents;
+  /// The text for each of `CompileOptions::dump_formats`.
+  std::map<std::string, std::string> dumps;
+};
+
+/// Turns an imported graph, whose inputs and outputs have static shapes, into code and weights.
+Build build(ir::Graph graph, const CompileOptions& options, Progress& progress);
+
+/// The names that `CompileOptions::print_ir_after` may hold, in the order in which the passes run.
+std::vector<std::string> pass_names();
+
+}  // namespace ingot::driver

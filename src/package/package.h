@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ingot/runtime.h"
+#include "support/bytes.h"
+
+namespace ingot {
+class OutputFile;
+}
+
+namespace ingot::package {
+
+struct WeightPiece {
+  int64_t offset = 0;
+  Bytes data;
+};
+
+struct Contents {
+  runtime::Manifest manifest;
+  Bytes library;  ///< an ELF shared object that exports INGOT_ENTRY_SYMBOL
+  /// In any order, without overlap, within `manifest.weight_bytes`. The gaps are zeros.
+  std::vector<WeightPiece> weights;
+};
+
+/// Streams the package as a tar archive. The same contents always give the same bytes.
+void write(const Contents& contents, OutputFile& file);
+
+}  // namespace ingot::package

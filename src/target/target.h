@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::target {
+
+class Options;
+
+/// All that code generation knows about a machine.
+struct Target {
+  std::string text;  ///< a target string that gives this same target on any machine
+  std::string triple;
+  /// LLVM's "target-cpu": the architecture's baseline, so that it implies no feature of its own.
+  std::string base_cpu;
+  std::string tune_cpu;  ///< LLVM's "tune-cpu"
+  /// What generated code may use beyond the baseline, by LLVM's names. The runtime checks each on loading.
+  std::vector<std::string> features;
+  int vector_bits = 128;
+  int vector_registers = 16;
+  int64_t l1_bytes = 0;  ///< of data, for one core
+  int64_t l2_bytes = 0;
+
+  bool has(std::string_view feature) const;
+  /// LLVM's "target-features", such as "+avx,+avx2".
+  std::string llvm_features() const;
+};
+
+/// The machine that a target's options describe: this one, unless they name a CPU or a triple.
+Target resolve(const Options& options);
+
+}  // namespace ingot::target
