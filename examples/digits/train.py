@@ -55,9 +55,8 @@ def main() -> None:
     right = int((model(images[:HELD_OUT]).argmax(dim=1) == labels[:HELD_OUT]).sum())
     export(model, images[:1], HERE / "digits.onnx")
     np.savez(HERE / "sample.npz", image=images[:1].numpy())
-    print(
-        f"{right} of {HELD_OUT} held-out images are right ({right / HELD_OUT:.1%}); the sample is a {labels[0]}"
-    )
+    print(f"{right} of {HELD_OUT} held-out images are right ({right / HELD_OUT:.1%})")
+    print(f"the sample is a {labels[0]}")
 
 
 if __name__ == "__main__":
