@@ -1,1 +1,1 @@
-ingot_library(import PUBLIC ingot_ops protobuf::libprotobuf)
+ingot_library(import PUBLIC ingot_ops protobuf::libprotobuf-lite)

@@ -1,0 +1,112 @@
+#include "import/onnx/inputs.h"
+
+#include <algorithm>
+#include <set>
+
+#include "import/onnx/errors.h"
+#include "import/onnx/model_file.h"
+#include "ops/common.h"
+#include "support/text.h"
+
+namespace ingot::import::onnx {
+namespace {
+
+using Dimension = proto::Value::Dimension;
+using NamedSizes = std::map<std::string, ir::Expr>;
+
+/// Exporters spell an unknown size in several ways, none of which says that two sizes are equal.
+bool is_fixed(const Dimension& dimension) { return dimension.has_dim_value() && dimension.dim_value() != -1; }
+bool is_named(const Dimension& dimension) {
+  const std::string& name = dimension.dim_param();
+  return !is_fixed(dimension) && !name.empty() && name != "?" && name != "None" && name != "-1";
+}
+
+const auto& dimensions_of(const proto::Value& input) { return input.type().tensor_type().shape().dim(); }
+
+std::string declared_shape(const proto::Value& input) {
+  std::vector<std::string> sizes;
+  for (const Dimension& dimension : dimensions_of(input)) {
+    const std::string open = is_named(dimension) ? dimension.dim_param() : "?";
+    sizes.push_back(is_fixed(dimension) ? std::to_string(dimension.dim_value()) : open);
+  }
+  return fmt::format("[{}]", fmt::join(sizes, ", "));
+}
+
+void pin(const proto::Value& input, const std::vector<int64_t>& sizes, NamedSizes& named) {
+  if (!input.type().tensor_type().has_shape()) return;
+  const auto refuse_shape = [&](const std::string& reason) {
+    refuse_with_remedy(
+        "--input-shapes gives '{}' the shape [{}], but the model has {}{}. Give a shape that fits.",
+        input.name(), fmt::join(sizes, ", "), declared_shape(input), reason);
+  };
+  if (dimensions_of(input).size() != std::ssize(sizes)) refuse_shape("");
+  for (size_t axis = 0; const Dimension& dimension : dimensions_of(input)) {
+    const int64_t size = sizes[axis++];
+    if (is_fixed(dimension) && dimension.dim_value() != size) refuse_shape("");
+    if (!is_named(dimension)) continue;
+    const ir::Expr& earlier = named.try_emplace(dimension.dim_param(), size).first->second;
+    if (earlier != size)
+      refuse_shape(fmt::format(", and {} is already {}", dimension.dim_param(), to_string(earlier)));
+  }
+}
+
+ir::Shape open_shape(const proto::Value& input, NamedSizes& named) {
+  if (!input.type().tensor_type().has_shape()) {
+    refuse_with_remedy("the model gives no shape for the input '{}'. Give one with --input-shapes.",
+                       input.name());
+  }
+  ir::Shape shape;
+  for (const Dimension& dimension : dimensions_of(input)) {
+    if (is_fixed(dimension)) {
+      shape.emplace_back(dimension.dim_value());
+    } else if (is_named(dimension)) {
+      shape.push_back(named.at(dimension.dim_param()));
+    } else {
+      std::string name = fmt::format("{}_dim{}", input.name(), shape.size());
+      while (named.contains(name)) name += '_';
+      shape.push_back(named[name] = ir::symbol(name));
+    }
+  }
+  return shape;
+}
+
+}  // namespace
+
+void import_inputs(const proto::Graph& model, const InputShapes& pinned, ir::Graph& graph) {
+  std::set<std::string_view> initializers;
+  for (const proto::Tensor& tensor : model.initializer()) initializers.insert(tensor.name());
+  std::vector<const proto::Value*> inputs;
+  std::vector<std::string> names;
+  for (const proto::Value& input : model.input()) {
+    if (initializers.contains(input.name())) continue;
+    if (!input.type().has_tensor_type())
+      ops::unsupported("the input '{}', which is not a tensor,", input.name());
+    inputs.push_back(&input);
+    names.push_back(input.name());
+  }
+
+  NamedSizes named;
+  for (const auto& [name, sizes] : pinned) {
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) {
+      refuse_with_remedy("--input-shapes names '{}', which is not an input; {}", name,
+                         names.empty() ? "the model has none" : suggestion(name, names));
+    }
+    pin(*inputs[found - names.begin()], sizes, named);
+  }
+  for (const proto::Value* input : inputs) {
+    for (const Dimension& dimension : dimensions_of(*input)) {
+      if (is_named(dimension)) named.try_emplace(dimension.dim_param(), ir::symbol(dimension.dim_param()));
+    }
+  }
+  for (const proto::Value* input : inputs) {
+    const std::string& name = input->name();
+    const ir::Shape shape = pinned.contains(name) ? ir::to_shape(pinned.at(name)) : open_shape(*input, named);
+    explain_errors(fmt::format("input '{}'", name), [&] {
+      ops::require_valid(shape);
+      graph.input(name, to_dtype(input->type().tensor_type().elem_type()), shape);
+    });
+  }
+}
+
+}  // namespace ingot::import::onnx

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "import/onnx/node.h"
+
+namespace ingot::import::onnx {
+
+using Operator = std::function<Outputs(Node&)>;
+using OperatorTable = std::map<std::string, Operator>;
+
+/// Every supported operator of the default domain, by name.
+const OperatorTable& operators();
+
+// Its sections, one in each file of operators/.
+OperatorTable elementwise_operators();
+OperatorTable layer_operators();
+OperatorTable movement_operators();
+OperatorTable reduction_operators();
+OperatorTable resize_operators();
+OperatorTable transformer_operators();
+OperatorTable value_operators();
+
+}  // namespace ingot::import::onnx

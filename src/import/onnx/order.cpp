@@ -1,0 +1,78 @@
+#include "import/onnx/order.h"
+
+#include <queue>
+#include <set>
+#include <unordered_map>
+
+#include "support/error.h"
+
+namespace ingot::import::onnx {
+namespace {
+
+using Names = std::set<std::string_view>;
+
+/// A node's inputs, and what its subgraphs take from outside them.
+Names names_read(const proto::Node& node) {
+  Names names(node.input().begin(), node.input().end());
+  for (const proto::Attribute& attribute : node.attribute()) {
+    const proto::Graph& subgraph = attribute.g();
+    Names captured;
+    for (const proto::Value& output : subgraph.output()) captured.insert(output.name());
+    for (const proto::Node& inner : subgraph.node()) captured.merge(names_read(inner));
+    for (const proto::Value& input : subgraph.input()) captured.erase(input.name());
+    for (const proto::Tensor& tensor : subgraph.initializer()) captured.erase(tensor.name());
+    for (const proto::Node& inner : subgraph.node()) {
+      for (const std::string& output : inner.output()) captured.erase(output);
+    }
+    names.merge(captured);
+  }
+  names.erase("");
+  return names;
+}
+
+}  // namespace
+
+std::string layer_name(const Nodes& nodes, int position) {
+  const proto::Node& node = nodes[position];
+  return node.name().empty() ? fmt::format("{}_{}", node.op_type(), position) : node.name();
+}
+
+void for_each_node(const Nodes& nodes, const std::function<void(const Nodes&, int)>& visit) {
+  for (int position = 0; position < nodes.size(); ++position) {
+    visit(nodes, position);
+    for (const proto::Attribute& attribute : nodes[position].attribute())
+      for_each_node(attribute.g().node(), visit);
+  }
+}
+
+std::vector<int> execution_order(const Nodes& nodes) {
+  std::unordered_map<std::string_view, int> producers;
+  for (int position = 0; position < nodes.size(); ++position) {
+    for (const std::string& output : nodes[position].output()) producers[output] = position;
+  }
+  std::vector<std::vector<int>> readers(nodes.size());
+  std::vector<int> awaited(nodes.size(), 0);
+  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+  for (int position = 0; position < nodes.size(); ++position) {
+    for (const std::string_view name : names_read(nodes[position])) {
+      if (!producers.contains(name)) continue;
+      readers[producers[name]].push_back(position);
+      ++awaited[position];
+    }
+    if (awaited[position] == 0) ready.push(position);
+  }
+  std::vector<int> order;
+  while (!ready.empty()) {
+    order.push_back(ready.top());
+    ready.pop();
+    for (const int reader : readers[order.back()]) {
+      if (--awaited[reader] == 0) ready.push(reader);
+    }
+  }
+  for (int position = 0; position < nodes.size(); ++position) {
+    if (awaited[position] > 0) refuse("node '{}' depends on a cycle", layer_name(nodes, position));
+  }
+  return order;
+}
+
+}  // namespace ingot::import::onnx

@@ -1,0 +1,19 @@
+// Operators whose indices are data. A negative index counts from the end. One that is out of range is refused
+// if it is known, and otherwise fails the run; either way, no read leaves its tensor.
+#pragma once
+
+#include "ir/evaluate.h"
+#include "ops/common.h"
+
+namespace ingot::ops {
+
+/// Replaces `axis` with the axes of `indices`.
+Tensor gather(const Tensor& x, const Tensor& indices, int axis, ir::KnownElements& known);
+/// Has the shape of `indices`, which gives each element's position along `axis`.
+Tensor gather_elements(const Tensor& x, const Tensor& indices, int axis, ir::KnownElements& known);
+/// The last axis of `indices` holds positions along the axes of `x` that follow the shared batch axes.
+Tensor gather_nd(const Tensor& x, const Tensor& indices, int batch_rank, ir::KnownElements& known);
+/// Inserts an axis of size `depth`. An index that is out of range turns nothing on.
+Tensor one_hot(const Tensor& indices, int axis, const Expr& depth, const Expr& off, const Expr& on);
+
+}  // namespace ingot::ops

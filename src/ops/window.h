@@ -1,0 +1,35 @@
+// Convolution and pooling of [batch, spatial..., channels], with any number of spatial axes.
+#pragma once
+
+#include "ops/elementwise.h"
+
+namespace ingot::ops {
+
+/// How a window moves along one spatial axis.
+struct WindowAxis {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  Expr pad_before = 0;
+  Expr pad_after = 0;
+  /// Keeps a last window that overhangs the padding, unless it also starts there.
+  bool round_up = false;
+
+  int64_t span() const { return (size - 1) * dilation + 1; }
+  /// Shares padding between the two ends.
+  void pad_evenly(const Expr& total, bool excess_after);
+  /// Pads so that there are ceil(input / stride) outputs.
+  void pad_same(const Expr& input, bool excess_after);
+};
+using Window = std::vector<WindowAxis>;
+
+/// `weights` is [output channels, window..., input channels of one group].
+Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups);
+/// `weights` is [input channels, window..., output channels of one group]. The padding crops the result.
+Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups);
+
+/// Combines each window's elements, after `prepare`, with Add or Max. Padding takes no part.
+Tensor pool(const Tensor& x, ir::Op reducer, const Window& window, const Unary& prepare = std::identity());
+Tensor average_pool(const Tensor& x, const Window& window, bool count_padding);
+
+}  // namespace ingot::ops
