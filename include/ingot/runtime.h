@@ -102,7 +102,7 @@ class Instance {
            std::span<double> step_seconds = {});
 
  private:
-  class State;
+  struct State;
   std::unique_ptr<State> state_;
 };
 

@@ -22,7 +22,7 @@ class Progress {
   void print(std::FILE* stream, const std::string& text);
 
  private:
-  class Line;
+  struct Line;
   std::unique_ptr<Line> line_;
 };
 

@@ -48,6 +48,8 @@ const std::vector<Kind>& registry();
 /// Throws UserError, with the nearest thing that works, if there is no such kind.
 const Kind& find_kind(Category category, std::string_view name);
 const Kind& pass_kind();
+/// Throws the same error if `flag`, such as "target-cuda-arch", is for a kind that TVM has and ingot lacks.
+void refuse_flag_of_absent_kind(std::string_view flag);
 
 /// A kind, with a value for each of its options.
 class Options {

@@ -1,0 +1,37 @@
+#include "runtime/library.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <string>
+
+#include "ingot/runtime.h"
+
+namespace ingot::runtime {
+
+// Delegating to another constructor makes the destructor run if this one throws.
+Library::Library(std::span<const std::byte> image) : Library() {
+  const auto failure = [](const char* why) { return Error(std::string("its code cannot be loaded: ") + why); };
+  descriptor_ = memfd_create("ingot", MFD_CLOEXEC);
+  if (descriptor_ < 0) throw failure(std::strerror(errno));
+  while (!image.empty()) {
+    const ssize_t written = write(descriptor_, image.data(), image.size());
+    if (written < 0) throw failure(std::strerror(errno));
+    image = image.subspan(written);
+  }
+  // The loader knows libraries by path, so the descriptor stays open: another package must not get its number.
+  handle_ = dlopen(("/proc/self/fd/" + std::to_string(descriptor_)).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle_ == nullptr) throw failure(dlerror());
+  entry_ = reinterpret_cast<ingot_entry>(dlsym(handle_, INGOT_ENTRY_SYMBOL));
+  if (entry_ == nullptr) throw failure(INGOT_ENTRY_SYMBOL " is missing");
+}
+
+Library::~Library() {
+  if (handle_ != nullptr) dlclose(handle_);
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+}  // namespace ingot::runtime

@@ -1,0 +1,48 @@
+#include "package/package.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "package/manifest.h"
+#include "runtime/format.h"
+#include "support/archive.h"
+#include "support/error.h"
+
+namespace ingot::package {
+namespace {
+
+// The weights in order, with zeros in the gaps.
+std::vector<Bytes> lay_out(std::vector<WeightPiece> pieces, int64_t total) {
+  std::erase_if(pieces, [](const WeightPiece& piece) { return piece.data.size() == 0; });
+  std::ranges::sort(pieces, {}, &WeightPiece::offset);
+  pieces.push_back({.offset = total});
+  std::vector<Bytes> blob;
+  int64_t end = 0;
+  for (const WeightPiece& piece : pieces) {
+    INGOT_CHECK(piece.offset >= end);
+    blob.push_back(Bytes::own(std::vector<std::byte>(piece.offset - end)));
+    blob.push_back(piece.data);
+    end = piece.offset + static_cast<int64_t>(piece.data.size());
+  }
+  return blob;
+}
+
+}  // namespace
+
+void write(const Contents& contents, OutputFile& file) {
+  ArchiveWriter archive(file, ArchiveWriter::Format::Tar);
+  std::string checksums;
+  const auto add = [&](std::string_view name, const std::vector<Bytes>& pieces) {
+    runtime::Checksum checksum;
+    for (const Bytes& piece : pieces) checksum.add(piece.view());
+    checksums += checksum.line(name);
+    archive.add(name, pieces);
+  };
+  add(runtime::kManifestMember, {Bytes::own(to_text(to_json(contents.manifest)))});
+  add(runtime::kLibraryMember, {contents.library});
+  add(runtime::kWeightsMember, lay_out(contents.weights, contents.manifest.weight_bytes));
+  archive.add(runtime::kChecksumsMember, {Bytes::own(std::move(checksums))});
+  archive.finish();
+}
+
+}  // namespace ingot::package

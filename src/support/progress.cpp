@@ -1,0 +1,77 @@
+#include "support/progress.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+namespace ingot {
+
+struct Progress::Line {
+  void erase() {
+    if (visible) std::fputs("\r\x1b[K", stream);
+    std::fflush(stream);
+    visible = false;
+  }
+
+  void draw_until_finished(std::chrono::milliseconds delay) {
+    const auto start = std::chrono::steady_clock::now();
+    std::unique_lock lock(mutex);
+    for (; !wake.wait_for(lock, delay, [this] { return finished; }); delay = std::chrono::milliseconds(200)) {
+      const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+      const std::string count = total > 0 ? fmt::format(" {}/{}", done, total) : "";
+      std::fputs(fmt::format("\r\x1b[K{}{} ({:.1f} s)", stage, count, elapsed.count()).c_str(), stream);
+      std::fflush(stream);
+      visible = true;
+    }
+    erase();
+  }
+
+  std::FILE* stream = nullptr;
+  std::string stage;
+  size_t done = 0;
+  size_t total = 0;
+  bool visible = false;
+  bool finished = false;
+  std::mutex mutex;
+  std::condition_variable wake;
+  std::thread painter;
+};
+
+Progress::Progress(std::FILE* stream, std::chrono::milliseconds delay) : line_(std::make_unique<Line>()) {
+  line_->stream = stream;
+  if (isatty(fileno(stream)) != 0) line_->painter = std::thread(&Line::draw_until_finished, line_.get(), delay);
+}
+
+Progress::~Progress() {
+  if (!line_->painter.joinable()) return;
+  {
+    const std::lock_guard lock(line_->mutex);
+    line_->finished = true;
+  }
+  line_->wake.notify_one();
+  line_->painter.join();
+}
+
+void Progress::stage(std::string name, size_t total) {
+  const std::lock_guard lock(line_->mutex);
+  line_->stage = std::move(name);
+  line_->done = 0;
+  line_->total = total;
+}
+
+void Progress::advance() {
+  const std::lock_guard lock(line_->mutex);
+  ++line_->done;
+}
+
+void Progress::print(std::FILE* stream, const std::string& text) {
+  const std::lock_guard lock(line_->mutex);
+  line_->erase();
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+}  // namespace ingot

@@ -1,0 +1,162 @@
+#include "target/registry.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ingot::target {
+namespace {
+
+using List = std::vector<std::string>;
+
+// What TVM has and ingot lacks, with the nearest way that works.
+struct Absent {
+  Category category;
+  List names;
+  std::string remedy;
+};
+
+const std::vector<Absent>& absent_kinds() {
+  static const std::vector<Absent> table = {
+      {Category::Target,
+       {"c", "stackvm"},
+       "use --target llvm, which makes native code for x86-64"},
+      {Category::Target,
+       {"cuda", "nvptx", "rocm", "opencl", "metal", "vulkan", "webgpu", "hexagon"},
+       "use --target llvm to run on the CPU"},
+      {Category::Target,
+       {"cmsis-nn", "ethos-u", "ethos-n", "compute-library", "bnns", "vitis-ai", "clml", "mrvl", "dnnl"},
+       "use --target llvm alone, which gives every operator to ingot's own kernels"},
+      {Category::Executor, {"graph"}, "use --executor aot, which runs and profiles the same models"},
+      {Category::Executor, {"vm"}, "use --executor aot, and fix open dimensions with --input-shapes"},
+      {Category::Runtime, {"crt"}, "use --runtime cpp"},
+  };
+  return table;
+}
+
+[[noreturn]] void refuse_absent(const Absent& absent, std::string_view name) {
+  refuse("ingot has no {} '{}'; {}", name_of(absent.category), name, absent.remedy);
+}
+
+std::string flag_prefix(Category category, std::string_view kind) {
+  return fmt::format("{}-{}-", name_of(category), kind);
+}
+
+Value parse(const Option& option, std::string_view text) {
+  const auto reject = [&](const std::string& expected) {
+    refuse("'{}' is not a value of {}, which takes {}", text, option.name, expected);
+  };
+  const std::optional<int64_t> integer = parse_integer(text);
+  if (std::holds_alternative<bool>(option.default_value)) {
+    const std::string word = lower_case(text);
+    if (!integer && word != "true" && word != "false") reject("true, false, 1 or 0");
+    return integer ? *integer != 0 : word == "true";
+  }
+  if (std::holds_alternative<int64_t>(option.default_value)) {
+    if (!integer) reject("an integer");
+    if (*integer < option.minimum) reject(fmt::format("an integer from {} up", option.minimum));
+    return *integer;
+  }
+  if (std::holds_alternative<List>(option.default_value)) return split(text, ',');
+  if (!option.choices.empty() && std::ranges::count(option.choices, text) == 0) {
+    reject(fmt::to_string(fmt::join(option.choices, " or ")));
+  }
+  return std::string(text);
+}
+
+}  // namespace
+
+const std::vector<Kind>& registry() {
+  using std::string_literals::operator""s;
+  static const std::vector<Kind> kinds = {
+      {Category::Target,
+       "llvm",
+       "native code for x86-64 Linux",
+       {
+           {"mcpu", ""s, "the CPU, by LLVM's name, such as haswell; this machine's if no triple is named"},
+           {"mattr", List{}, "features to add to the CPU's or take from them, such as +avx2,-avx512f"},
+           {"mtriple", ""s, "the architecture and system, such as x86_64-linux-gnu"},
+       }},
+      {Category::Executor,
+       "aot",
+       "the whole model as one native function, in a fixed workspace",
+       {
+           {"interface-api", "packed"s, "how the entry point takes its tensors", {"packed", "c"}},
+           {"unpacked-api", false, "whether firmware may call the kernels with bare pointers"},
+       }},
+      {Category::Runtime, "cpp", "the C++ library that loads packages and runs them on threads", {}},
+      {Category::Pass,
+       "passes",
+       "options for --pass-config",
+       {
+           {"relay.FuseOps.max_depth", int64_t{256}, "the most operators in a kernel; 1 turns fusion off", {}, 1},
+           {"tir.disable_vectorize", false, "generate scalar code"},
+           {"ingot.winograd", true, "use Winograd's algorithm for the convolutions where it is faster"},
+       }},
+  };
+  return kinds;
+}
+
+std::string_view name_of(Category category) {
+  constexpr std::string_view kNames[] = {"target", "executor", "runtime", "pass"};
+  return kNames[static_cast<int>(category)];
+}
+
+std::string_view type_name(const Value& value) {
+  constexpr std::string_view kNames[] = {"bool", "int", "string", "list"};
+  return kNames[value.index()];
+}
+
+std::string to_string(const Value& value) {
+  return std::visit(
+      []<class Type>(const Type& held) {
+        if constexpr (std::is_same_v<Type, List>) {
+          return fmt::to_string(fmt::join(held, ","));
+        } else {
+          return fmt::to_string(held);
+        }
+      },
+      value);
+}
+
+std::string Kind::flag(const Option& option) const { return flag_prefix(category, name) + option.name; }
+
+const Kind& find_kind(Category category, std::string_view name) {
+  List known;
+  for (const Kind& kind : registry()) {
+    if (kind.category != category) continue;
+    if (kind.name == name) return kind;
+    known.push_back(kind.name);
+  }
+  for (const Absent& absent : absent_kinds()) {
+    if (absent.category == category && std::ranges::count(absent.names, name) > 0) refuse_absent(absent, name);
+  }
+  refuse("unknown {} '{}'; {}", name_of(category), name, suggestion(name, known));
+}
+
+const Kind& pass_kind() { return find_kind(Category::Pass, "passes"); }
+
+void refuse_flag_of_absent_kind(std::string_view flag) {
+  for (const Absent& absent : absent_kinds()) {
+    for (const std::string& name : absent.names) {
+      if (flag.starts_with(flag_prefix(absent.category, name))) refuse_absent(absent, name);
+    }
+  }
+}
+
+Options::Options(const Kind& kind) : kind_(&kind) {
+  for (const Option& option : kind.options) values_[option.name] = option.default_value;
+}
+
+void Options::set(const std::string& name, std::string_view text) {
+  const auto option = std::ranges::find(kind_->options, name, &Option::name);
+  if (option == kind_->options.end()) {
+    List known;
+    for (const Option& other : kind_->options) known.push_back(other.name);
+    refuse("unknown {} option '{}'; {}", name_of(kind_->category), name, suggestion(name, known));
+  }
+  values_[name] = parse(*option, text);
+}
+
+}  // namespace ingot::target
