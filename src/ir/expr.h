@@ -33,6 +33,7 @@ namespace ingot::ir {
 //   Read          an element of a graph tensor. The opcodes after it occur only in loops.
 //   Load          (pointer, index[, mask]): consecutive lanes from a scalar index, a gather from a vector
 //                 one. Lanes that are masked off are not touched and read as zero.
+//   Offset        (pointer, elements): counts in the operand's type; the result may point to another.
 //   Dot           (sum, a, b): adds to each lane of `sum` the products of its share of consecutive lanes.
 //   Fold          combines all lanes with the opcode in `attribute()`.
 //   Shuffle       (a, b, lane numbers...): picks lanes of a followed by b.
@@ -177,8 +178,9 @@ Expr highest(Type type);
 Expr variable(std::string name, Type type, Interval bounds = {});
 /// An Index variable from 0 to below `extent`.
 Expr counter(std::string name, const Expr& extent);
-/// A dimension that is known only at run time.
+/// A dimension that is known only at run time. Its variable is named `$name`, and so clashes with no other.
 Expr symbol(std::string name, Interval bounds = {0, std::numeric_limits<int32_t>::max()});
+inline bool is_symbol(const Expr& x) { return x.op() == Op::Var && x.name().starts_with('$'); }
 
 // Operands have one type, except that literals adapt and scalars are broadcast to a vector's lanes.
 Expr operator+(const Expr& a, const Expr& b);

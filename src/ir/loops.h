@@ -103,7 +103,10 @@ struct Program {
   int output_count = 0;
 };
 
-/// Replaces every Expr in the block, except the variables that statements define or assign.
+/// The Exprs that a statement itself evaluates, and the blocks directly inside it.
+std::vector<Expr*> operands_of(Stmt& stmt);
+std::vector<Block*> blocks_of(Stmt& stmt);
+/// Replaces the operands of every statement.
 void transform(Block& block, const std::function<Expr(const Expr&)>& change);
 
 std::string to_string(const Function& function);

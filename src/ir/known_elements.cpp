@@ -1,0 +1,125 @@
+// Shape arithmetic at import. A tensor made from constants alone is evaluated. One that depends on symbols is
+// worked out element by element, with its integers lifted to Index so that the normal form applies to them.
+#include <algorithm>
+
+#include "ir/evaluate.h"
+#include "ir/rewrite.h"
+
+namespace ingot::ir {
+namespace {
+
+constexpr int64_t kMostSymbolicElements = 4096;
+
+bool is_lifted(const Expr& x) {
+  return x.is_const() || (x.op() == Op::Cast && x.arg(0).dtype() == DType::Index);
+}
+
+/// A size that a model holds as an int32 is taken to fit in one.
+Expr as_index(const Expr& x) {
+  return x.op() == Op::Cast && x.arg(0).dtype() == DType::Index ? x.arg(0) : cast(DType::Index, x);
+}
+
+Expr lift(const Expr& expr) {
+  const auto is_size = [](const Expr& x) { return x.dtype() == DType::I64 || x.dtype() == DType::I32; };
+  if (expr.args().empty() || !is_size(expr.args().back())) return expr;
+  std::vector<Expr> args = expr.args();
+  for (Expr& arg : args) {
+    if (!is_size(arg)) continue;
+    if (!is_lifted(arg)) return expr;
+    arg = as_index(arg);
+  }
+  switch (expr.op()) {
+    case Op::Div:
+    case Op::Rem:
+      if (args[0].bounds().min < 0 || args[1].bounds().min < 0) return expr;
+      [[fallthrough]];
+    case Op::Add:
+    case Op::Sub:
+    case Op::Mul:
+    case Op::Neg:
+    case Op::Abs:
+    case Op::Min:
+    case Op::Max:
+    case Op::Select: return cast(expr.dtype(), make(expr.op(), DType::Index, args));
+    case Op::Eq:
+    case Op::Lt:
+    case Op::Le:
+    case Op::Cast: return make(expr.op(), expr.type(), args);
+    default: return expr;
+  }
+}
+
+bool has_symbols(const Node& node) {
+  std::vector<Expr> roots = {node.value, node.term, node.weight};
+  roots.insert(roots.end(), node.shape.begin(), node.shape.end());
+  roots.insert(roots.end(), node.reduction.begin(), node.reduction.end());
+  return std::ranges::any_of(subexpressions(roots), is_symbol);
+}
+
+Expr exposed(const Expr& element) { return is_integer(element.dtype()) ? as_index(element) : element; }
+
+}  // namespace
+
+const std::optional<std::vector<Expr>>& KnownElements::of(TensorId tensor) {
+  if (const auto found = known_.find(tensor); found != known_.end()) return found->second;
+  const std::vector<TensorId> order = graph_.order({tensor});
+  const auto any = [&](auto test) {
+    return std::ranges::any_of(order, [&](TensorId id) { return test(graph_[id]); });
+  };
+  if (any([](const Node& node) { return node.kind == NodeKind::Input; })) return known_[tensor];
+  if (any(has_symbols)) {
+    for (const TensorId id : order) {
+      if (!known_.contains(id)) known_[id] = derive(graph_[id]);
+    }
+    return known_[tensor];
+  }
+  Node constant;
+  constant.kind = NodeKind::Constant;
+  constant.dtype = graph_[tensor].dtype;
+  constant.shape = graph_[tensor].shape;
+  constant.data = evaluate(graph_, {tensor}).front();
+  return known_[tensor] = derive(constant);
+}
+
+std::optional<std::vector<Expr>> KnownElements::derive(const Node& node) const {
+  const std::optional<int64_t> count = element_count(node.shape).as_int();
+  const std::optional<int64_t> steps = element_count(node.reduction).as_int();
+  if (!count || !steps) return {};
+  std::vector<Expr> elements;
+  if (node.kind == NodeKind::Constant) {
+    for (int64_t position = 0; position < *count; ++position) {
+      elements.push_back(exposed(constant_element(node, position)));
+    }
+    return elements;
+  }
+  if (*count > kMostSymbolicElements || *steps > kMostSymbolicElements) return {};
+
+  const auto resolve = [&](const Expr& expr) {
+    if (expr.op() != Op::Read) return lift(expr);
+    const auto& source = known_.at(tensor_of(expr));
+    const std::optional<int64_t> at = flatten(expr.args(), graph_[tensor_of(expr)].shape).as_int();
+    return source && at && *at >= 0 && *at < std::ssize(*source) ? cast(expr.dtype(), (*source)[*at]) : expr;
+  };
+  for (int64_t position = 0; position < *count; ++position) {
+    const Indices indices = unflatten(position, node.shape);
+    Expr element;
+    if (node.reduces()) {
+      const Bindings at = ir::bind(node.axes(), indices);
+      Expr total = identity_of(node.reducer, node.accumulator_type);
+      for (int64_t step = 0; step < *steps; ++step) {
+        const Bindings r = ir::bind(node.reduction_axes(), unflatten(step, node.reduction));
+        total = lift(
+            apply(node.reducer, {total, rewrite(substitute(substitute(node.summand(), at), r), resolve)}));
+      }
+      element = substitute(substitute(node.value, at), {{node.accumulator(), total}});
+    } else {
+      element = element_of(graph_, node, indices);
+    }
+    element = rewrite(element, resolve);
+    if (element.reads_memory()) return {};
+    elements.push_back(exposed(element));
+  }
+  return elements;
+}
+
+}  // namespace ingot::ir

@@ -1,0 +1,45 @@
+#include "ir/loops.h"
+
+namespace ingot::ir {
+
+const KernelFrame& kernel_frame() {
+  const auto bound = [](const char* name) { return variable(name, DType::Index, {0, Interval{}.max}); };
+  static const KernelFrame frame{variable("scratch", Type::pointer_to(DType::U8)), bound("row_begin"),
+                                 bound("row_end"), bound("channel_begin"), bound("channel_end")};
+  return frame;
+}
+
+std::vector<Expr*> operands_of(Stmt& stmt) {
+  using Operands = std::vector<Expr*>;
+  return visit(stmt, Overloaded{
+                         [](Let& let) -> Operands { return {&let.value}; },
+                         [](Assign& assign) -> Operands { return {&assign.value}; },
+                         [](Store& store) -> Operands {
+                           return {&store.pointer, &store.index, &store.value, &store.mask};
+                         },
+                         [](Prefetch& prefetch) -> Operands { return {&prefetch.pointer}; },
+                         [](For& loop) -> Operands { return {&loop.begin, &loop.end}; },
+                         [](If& branch) -> Operands { return {&branch.condition}; },
+                         [](Assert& assertion) -> Operands { return {&assertion.condition}; },
+                         [](Launch& launch) {
+                           Operands operands = {&launch.split.rows, &launch.split.channels};
+                           for (Expr& argument : launch.arguments) operands.push_back(&argument);
+                           return operands;
+                         },
+                     });
+}
+
+std::vector<Block*> blocks_of(Stmt& stmt) {
+  if (auto* loop = std::get_if<For>(&stmt)) return {&loop->body};
+  if (auto* branch = std::get_if<If>(&stmt)) return {&branch->then, &branch->otherwise};
+  return {};
+}
+
+void transform(Block& block, const std::function<Expr(const Expr&)>& change) {
+  for (Stmt& stmt : block) {
+    for (Expr* operand : operands_of(stmt)) *operand = change(*operand);
+    for (Block* inner : blocks_of(stmt)) transform(*inner, change);
+  }
+}
+
+}  // namespace ingot::ir

@@ -1,0 +1,39 @@
+// Lifetimes to offsets in pools.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ingot::memory {
+
+/// Memory that is in use from step `first` to step `last`, both included.
+struct Request {
+  int64_t bytes = 0;
+  int first = 0;
+  int last = 0;
+  std::optional<int> pool;  ///< the only one that it may go in
+};
+
+struct Pool {
+  std::string name;
+  std::optional<int64_t> limit;
+};
+
+struct Place {
+  int pool = 0;
+  int64_t offset = 0;
+};
+
+struct Placement {
+  std::vector<Place> places;        ///< one for each request
+  std::vector<int64_t> pool_bytes;  ///< one for each pool
+  int64_t live_bytes = 0;           ///< the most that is in use at once, which no placement can beat
+};
+
+/// Earlier pools are preferred. If the requests do not fit, the UserError gives the bytes that they need.
+Placement place(std::span<const Request> requests, std::span<const Pool> pools, int64_t alignment);
+
+}  // namespace ingot::memory
