@@ -14,7 +14,9 @@ namespace ingot::runtime {
 
 // Delegating to another constructor makes the destructor run if this one throws.
 Library::Library(std::span<const std::byte> image) : Library() {
-  const auto failure = [](const char* why) { return Error(std::string("its code cannot be loaded: ") + why); };
+  const auto failure = [](const char* why) {
+    return Error(std::string("its code cannot be loaded: ") + why);
+  };
   descriptor_ = memfd_create("ingot", MFD_CLOEXEC);
   if (descriptor_ < 0) throw failure(std::strerror(errno));
   while (!image.empty()) {
@@ -22,7 +24,8 @@ Library::Library(std::span<const std::byte> image) : Library() {
     if (written < 0) throw failure(std::strerror(errno));
     image = image.subspan(written);
   }
-  // The loader knows libraries by path, so the descriptor stays open: another package must not get its number.
+  // The loader knows libraries by path, so the descriptor stays open: another package must not get its
+  // number.
   handle_ = dlopen(("/proc/self/fd/" + std::to_string(descriptor_)).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr) throw failure(dlerror());
   entry_ = reinterpret_cast<ingot_entry>(dlsym(handle_, INGOT_ENTRY_SYMBOL));

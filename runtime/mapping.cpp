@@ -19,7 +19,7 @@ Mapping Mapping::of_file(const std::string& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) throw failure(std::strerror(errno));
-  struct stat status {};
+  struct stat status{};
   const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
   const size_t size = regular ? status.st_size : 0;
   void* address = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : nullptr;

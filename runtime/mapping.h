@@ -32,6 +32,8 @@ class Mapping {
   std::span<std::byte> used_;
 };
 
-constexpr size_t round_up(size_t size, size_t multiple) { return (size + multiple - 1) / multiple * multiple; }
+constexpr size_t round_up(size_t size, size_t multiple) {
+  return (size + multiple - 1) / multiple * multiple;
+}
 
 }  // namespace ingot::runtime

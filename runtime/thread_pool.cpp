@@ -1,10 +1,10 @@
 // A step lasts microseconds, so fork and join are a few cache line transfers and no system call.
 //
-// Each worker has a mailbox of one cache line. The caller posts part i to worker i, so that a thread meets the
-// same data at each step, and does part 0 itself. Whoever turns a mailbox from Posted to another state owns the
-// part: normally the worker, but the caller takes back what is still unclaimed when it is free. A worker that
-// is asleep or has no core therefore never holds a step up, and a lost wake-up costs only that step's
-// parallelism, which is why posting needs no fence.
+// Each worker has a mailbox of one cache line. The caller posts part i to worker i, so that a thread meets
+// the same data at each step, and does part 0 itself. Whoever turns a mailbox from Posted to another state
+// owns the part: normally the worker, but the caller takes back what is still unclaimed when it is free. A
+// worker that is asleep or has no core therefore never holds a step up, and a lost wake-up costs only that
+// step's parallelism, which is why posting needs no fence.
 #include "runtime/thread_pool.h"
 
 #include <linux/futex.h>
@@ -135,7 +135,8 @@ ThreadPool::ThreadPool(int threads, size_t scratch_bytes) {
   const size_t stride = round_up(scratch_bytes, kPage);
   scratch_ = Mapping::of_zeros(stride * threads);
   try {
-    for (int i = 1; i < threads; ++i) workers_.push_back(std::make_unique<Worker>(scratch_.data() + i * stride));
+    for (int i = 1; i < threads; ++i)
+      workers_.push_back(std::make_unique<Worker>(scratch_.data() + i * stride));
   } catch (const std::system_error& error) {
     throw Error("cannot start " + std::to_string(threads) + " threads (" + error.what() + "); ask for fewer");
   }

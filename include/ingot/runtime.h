@@ -53,7 +53,7 @@ struct StepInfo {
 
 /// What a package says about itself.
 struct Manifest {
-  std::string target;                 ///< as `--target` takes it
+  std::string target;  ///< as `--target` takes it
   std::string triple;
   std::vector<std::string> features;  ///< that the CPU must have, by LLVM's names
   std::string executor;
@@ -95,9 +95,9 @@ class Instance {
   Instance& operator=(Instance&&) noexcept;
   ~Instance();
 
-  /// One inference, which allocates nothing. The buffers are in the manifest's order and of its sizes, aligned
-  /// for their elements; an output overlaps no other buffer. If `step_seconds` is given, it has an entry for
-  /// each of the manifest's steps, to which that step's time is added.
+  /// One inference, which allocates nothing. The buffers are in the manifest's order and of its sizes,
+  /// aligned for their elements; an output overlaps no other buffer. If `step_seconds` is given, it has an
+  /// entry for each of the manifest's steps, to which that step's time is added.
   void run(std::span<const void* const> inputs, std::span<void* const> outputs,
            std::span<double> step_seconds = {});
 

@@ -46,6 +46,8 @@ Json to_json(const runtime::Manifest& manifest) {
           {"errors", manifest.errors}};
 }
 
-std::string to_text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+std::string to_text(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
 
 }  // namespace ingot::package

@@ -60,12 +60,13 @@ void refuse_placeholder(const std::filesystem::path& path, const Bytes& contents
 
 void refuse_overwriting(const std::filesystem::path& input, const std::filesystem::path& output) {
   if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
-    refuse("writing {} would destroy {}; choose another name for the output", output.string(), input.string());
+    refuse("writing {} would destroy {}; choose another name for the output", output.string(),
+           input.string());
   }
 }
 
 OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)) {
-  struct stat existing {};
+  struct stat existing{};
   const bool exists = stat(path_.c_str(), &existing) == 0;
   if (exists && !S_ISREG(existing.st_mode)) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
@@ -108,6 +109,12 @@ void OutputFile::commit() {
 void OutputFile::fail() const {
   const char* why = std::strerror(errno);
   refuse("cannot write {}: {}", path_.string(), why);
+}
+
+void check_writable(const std::filesystem::path& path) {
+  if (std::error_code absent; std::filesystem::is_fifo(path, absent))
+    return;  // closing it would end its reader
+  const OutputFile trial(path);
 }
 
 void remove_partial_files_on_signals() {

@@ -12,7 +12,8 @@ namespace ingot {
 /// The contents of a file, mapped read-only. Throws UserError, naming the file, if it cannot be read.
 Bytes map_file(const std::filesystem::path& path);
 
-/// Throws UserError if the file is empty, or is what a failed download leaves: a Git LFS pointer or a web page.
+/// Throws UserError if the file is empty, or is what a failed download leaves: a Git LFS pointer or a web
+/// page.
 void refuse_placeholder(const std::filesystem::path& path, const Bytes& contents);
 
 /// Throws UserError if writing `output` would destroy `input`.
@@ -22,8 +23,8 @@ inline std::string_view as_text(const Bytes& bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-/// A file that appears whole or not at all: until `commit`, whatever is at the path stays as it is. A device or
-/// a pipe is written directly. Failures are UserErrors.
+/// A file that appears whole or not at all: until `commit`, whatever is at the path stays as it is. A device
+/// or a pipe is written directly. Failures are UserErrors.
 class OutputFile {
  public:
   explicit OutputFile(std::filesystem::path path);
@@ -43,6 +44,9 @@ class OutputFile {
   std::string partial_;                ///< where the data goes meanwhile
   int descriptor_ = -1;
 };
+
+/// Throws now what OutputFile would throw after the work is done.
+void check_writable(const std::filesystem::path& path);
 
 /// Makes signals that end the process remove uncommitted OutputFiles first. For a program's `main` to call.
 void remove_partial_files_on_signals();

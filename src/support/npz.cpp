@@ -21,9 +21,9 @@ struct ElementType {
 };
 
 // NumPy has no bfloat16 of its own, and saves the one from ml_dtypes as two untyped bytes.
-constexpr ElementType kTypes[] = {{"bool", "b1"},     {"int8", "i1"},    {"int16", "i2"},  {"int32", "i4"},
-                                  {"int64", "i8"},    {"uint8", "u1"},   {"uint16", "u2"}, {"uint32", "u4"},
-                                  {"uint64", "u8"},   {"float16", "f2"}, {"float32", "f4"}, {"float64", "f8"},
+constexpr ElementType kTypes[] = {{"bool", "b1"},    {"int8", "i1"},    {"int16", "i2"},   {"int32", "i4"},
+                                  {"int64", "i8"},   {"uint8", "u1"},   {"uint16", "u2"},  {"uint32", "u4"},
+                                  {"uint64", "u8"},  {"float16", "f2"}, {"float32", "f4"}, {"float64", "f8"},
                                   {"bfloat16", "V2"}};
 
 [[noreturn]] void damaged() { refuse("its header is damaged"); }

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <thread>
 
+#include "support/text.h"
+
 namespace ingot {
 
 struct Progress::Line {
@@ -42,7 +44,8 @@ struct Progress::Line {
 
 Progress::Progress(std::FILE* stream, std::chrono::milliseconds delay) : line_(std::make_unique<Line>()) {
   line_->stream = stream;
-  if (isatty(fileno(stream)) != 0) line_->painter = std::thread(&Line::draw_until_finished, line_.get(), delay);
+  if (isatty(fileno(stream)) != 0)
+    line_->painter = std::thread(&Line::draw_until_finished, line_.get(), delay);
 }
 
 Progress::~Progress() {
@@ -73,5 +76,7 @@ void Progress::print(std::FILE* stream, const std::string& text) {
   std::fwrite(text.data(), 1, text.size(), stream);
   std::fflush(stream);
 }
+
+void Progress::notice(const std::string& text) { print(stderr, "Note: " + printable(text) + "\n"); }
 
 }  // namespace ingot

@@ -20,6 +20,8 @@ class Progress {
   void advance();
   /// Writes `text` to `stream`, keeping the line out of its way.
   void print(std::FILE* stream, const std::string& text);
+  /// Tells the user of something that was decided for them.
+  void notice(const std::string& text);
 
  private:
   struct Line;

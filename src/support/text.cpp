@@ -62,6 +62,15 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
+std::string printable(std::string_view text) {
+  std::string result;
+  for (const char letter : text) {
+    const bool control = (static_cast<uint8_t>(letter) < ' ' && letter != '\n') || letter == '\x7f';
+    result += control ? fmt::format("\\x{:02x}", static_cast<int>(letter)) : std::string(1, letter);
+  }
+  return result;
+}
+
 std::optional<int64_t> parse_integer(std::string_view text) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);

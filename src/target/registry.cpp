@@ -19,9 +19,7 @@ struct Absent {
 
 const std::vector<Absent>& absent_kinds() {
   static const std::vector<Absent> table = {
-      {Category::Target,
-       {"c", "stackvm"},
-       "use --target llvm, which makes native code for x86-64"},
+      {Category::Target, {"c", "stackvm"}, "use --target llvm, which makes native code for x86-64"},
       {Category::Target,
        {"cuda", "nvptx", "rocm", "opencl", "metal", "vulkan", "webgpu", "hexagon"},
        "use --target llvm to run on the CPU"},
@@ -90,7 +88,11 @@ const std::vector<Kind>& registry() {
        "passes",
        "options for --pass-config",
        {
-           {"relay.FuseOps.max_depth", int64_t{256}, "the most operators in a kernel; 1 turns fusion off", {}, 1},
+           {"relay.FuseOps.max_depth",
+            int64_t{256},
+            "the most operators in a kernel; 1 turns fusion off",
+            {},
+            1},
            {"tir.disable_vectorize", false, "generate scalar code"},
            {"ingot.winograd", true, "use Winograd's algorithm for the convolutions where it is faster"},
        }},
@@ -130,7 +132,8 @@ const Kind& find_kind(Category category, std::string_view name) {
     known.push_back(kind.name);
   }
   for (const Absent& absent : absent_kinds()) {
-    if (absent.category == category && std::ranges::count(absent.names, name) > 0) refuse_absent(absent, name);
+    if (absent.category == category && std::ranges::count(absent.names, name) > 0)
+      refuse_absent(absent, name);
   }
   refuse("unknown {} '{}'; {}", name_of(category), name, suggestion(name, known));
 }

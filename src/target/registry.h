@@ -1,5 +1,5 @@
-// The one table of targets, executors, runtimes and pass options. Flags, validation, help and `ingot list` are
-// all made from it.
+// The one table of targets, executors, runtimes and pass options. Flags, validation, help and `ingot list`
+// are all made from it.
 #pragma once
 
 #include <cstdint>

@@ -106,8 +106,8 @@ std::string target_string(const Target& target) {
   for (const std::string& name : runtime::checked_features()) {
     if (target.has(name) != implied.lookup(name)) changes.push_back((target.has(name) ? "+" : "-") + name);
   }
-  return fmt::format("llvm -mcpu={}{}{}", target.tune_cpu, changes.empty() ? "" : " -mattr=",
-                     fmt::join(changes, ","));
+  return fmt::format("llvm -mcpu={}{}{}", target.tune_cpu,
+                     changes.empty() ? "" : " -mattr=", fmt::join(changes, ","));
 }
 
 }  // namespace

@@ -1,0 +1,91 @@
+#include "driver/compile.h"
+
+#include <deque>
+
+#include "driver/pipeline.h"
+#include "driver/stopwatch.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace ingot::driver {
+namespace {
+
+void check_output(const CompileRequest& request) {
+  if (request.output_format != "so") {
+    refuse("ingot has no output format '{}'; leave the flag out to get a package for `ingot run`",
+           request.output_format);
+  }
+  const std::string suffix = lower_case(request.output.extension().string());
+  if (suffix == ".so" || suffix == ".a" || suffix == ".o") {
+    refuse(
+        "ingot does not write {} files; name a .tar package, which `ingot run` and the runtime library load",
+        suffix);
+  }
+  refuse_overwriting(request.model.path, request.output);
+  check_writable(request.output);
+}
+
+std::vector<runtime::TensorInfo> describe(const ir::Graph& graph, const std::vector<ir::Port>& ports) {
+  std::vector<runtime::TensorInfo> tensors;
+  for (const ir::Port& port : ports) {
+    const ir::Node& node = graph[port.tensor];
+    runtime::TensorInfo tensor{
+        .name = port.name,
+        .dtype = std::string(ir::name_of(node.dtype)),
+        .shape = ir::static_shape(node.shape).value(),
+        .bytes = ir::element_count(node.shape).as_int().value() * ir::size_of(node.dtype)};
+    if (const auto& quantization = port.quantization) {
+      tensor.quantization = {quantization->scales, quantization->zero_points, quantization->axis};
+    }
+    tensors.push_back(std::move(tensor));
+  }
+  return tensors;
+}
+
+Build build_package(const CompileRequest& request, Progress& progress) {
+  ir::Graph graph = load_model(request.model, progress);
+  std::vector<runtime::TensorInfo> inputs = describe(graph, graph.inputs);
+  std::vector<runtime::TensorInfo> outputs = describe(graph, graph.outputs);
+  Build result;
+  try {
+    result = build(std::move(graph), request.options, progress);
+  } catch (const UserError& error) {
+    refuse("{}: {}", request.model.path.string(), error.what());
+  }
+
+  const target::Configuration& configuration = request.options.configuration;
+  runtime::Manifest& manifest = result.contents.manifest;
+  manifest.target = configuration.target.text;
+  manifest.triple = configuration.target.triple;
+  manifest.features = configuration.target.features;
+  manifest.executor = configuration.executor.kind().name;
+  manifest.runtime = configuration.runtime.kind().name;
+  manifest.inputs = std::move(inputs);
+  manifest.outputs = std::move(outputs);
+  return result;
+}
+
+}  // namespace
+
+std::vector<std::string> dump_formats() { return {"relay", "tir", "ll", "asm"}; }
+
+CompileResult compile(const CompileRequest& request, Progress& progress) {
+  const Stopwatch stopwatch;
+  check_output(request);
+  const Build built = build_package(request, progress);
+
+  progress.stage("writing the package");
+  CompileResult result{.package = request.output, .manifest = built.contents.manifest};
+  std::deque<OutputFile> files;
+  for (const std::string& format : request.options.dump_formats) {
+    result.dumps.push_back(request.output.string() + "." + format);
+    files.emplace_back(result.dumps.back()).write(built.dumps.at(format));
+  }
+  package::write(built.contents, files.emplace_back(request.output));
+  for (OutputFile& file : files) file.commit();
+  result.compile_ms = stopwatch.milliseconds();
+  return result;
+}
+
+}  // namespace ingot::driver

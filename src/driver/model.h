@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "import/input_shapes.h"
+#include "ir/graph.h"
+#include "support/progress.h"
+
+namespace ingot::driver {
+
+struct ModelSource {
+  std::filesystem::path path;
+  std::string format;  ///< empty: by the suffix
+  import::InputShapes input_shapes;
+};
+
+/// Imports a model, with static shapes on its inputs and outputs. An open batch size becomes 1, with a
+/// notice; any other open dimension is a UserError.
+ir::Graph load_model(const ModelSource& source, Progress& progress);
+
+}  // namespace ingot::driver

@@ -1,0 +1,135 @@
+#include "driver/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "driver/elements.h"
+#include "driver/table.h"
+#include "package/manifest.h"
+
+namespace ingot::driver {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+double sum(const std::vector<double>& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+double gmacs_per_second(int64_t macs, double us) { return ratio(static_cast<double>(macs), us) / 1e3; }
+
+// The positions of `values`, largest first. NaNs come before all, so that they are seen.
+std::vector<size_t> descending_order(const std::vector<double>& values) {
+  std::vector<size_t> order(values.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](size_t a, size_t b) {
+    return values[a] > values[b] || (std::isnan(values[a]) && !std::isnan(values[b]));
+  });
+  return order;
+}
+
+struct Top {
+  std::vector<size_t> indices;
+  std::vector<double> values;
+};
+
+Top find_top(const RunResult& result, size_t count) {
+  if (result.outputs.empty()) return {};
+  const Array& output = result.outputs[0];
+  const ElementType& type = element_type(output.dtype);
+  const int64_t rows = output.shape.size() > 1 ? std::max<int64_t>(output.shape[0], 1) : 1;
+  std::vector<double> row(output.data.size() / type.size / rows);
+  for (size_t i = 0; i < row.size(); ++i) row[i] = static_cast<double>(type.load(output.data.data(), i));
+  Top top{.indices = descending_order(row)};
+  top.indices.resize(std::min(count, row.size()));
+  for (const size_t index : top.indices) top.values.push_back(row[index]);
+  return top;
+}
+
+Row profile_row(std::string step, const runtime::StepInfo& info, double us, double total_us) {
+  constexpr size_t kMostLayers = 6;
+  const size_t shown = std::min(info.layers.size(), kMostLayers);
+  std::string layers = fmt::to_string(fmt::join(std::span(info.layers).first(shown), ", "));
+  if (shown < info.layers.size()) layers += fmt::format(" and {} more", info.layers.size() - shown);
+  return {std::move(step),
+          info.kernel,
+          fmt::format("{:.2f}", us),
+          fmt::format("{:.1f}", 100 * ratio(us, total_us)),
+          info.macs > 0 ? fmt::format("{:.1f}", gmacs_per_second(info.macs, us)) : "",
+          layers};
+}
+
+}  // namespace
+
+std::string format_times(const std::vector<double>& times_ms) {
+  const auto count = static_cast<double>(times_ms.size());
+  const double mean = sum(times_ms) / count;
+  double variance = 0;
+  for (const double time : times_ms) variance += (time - mean) * (time - mean) / count;
+  const auto [least, most] = std::ranges::minmax(times_ms);
+  return fmt::format("Execution time summary:\n{:^12}\n{:^12.4f}\n",
+                     fmt::join(Row{"mean (ms)", "median (ms)", "max (ms)", "min (ms)", "std (ms)"}, " "),
+                     fmt::join(std::vector{mean, median(times_ms), most, least, std::sqrt(variance)}, " "));
+}
+
+std::string format_profile(const RunResult& result) {
+  const double total_us = sum(result.step_us);
+  runtime::StepInfo total{.kernel = "Sum"};
+  std::vector<Row> rows = {{"Step", "Name", "Duration (us)", "Percent", "GMAC/s", "Layers"}};
+  for (const size_t step : descending_order(result.step_us)) {
+    const runtime::StepInfo& info = result.manifest.steps[step];
+    rows.push_back(profile_row(std::to_string(step), info, result.step_us[step], total_us));
+    total.macs += info.macs;
+  }
+  rows.push_back(profile_row("", total, total_us, total_us));
+  return format_table(rows, "><>>><") + fmt::format("\nNumber of threads: {}\nExecutor: {}\nTarget: {}\n",
+                                                    result.threads, result.manifest.executor,
+                                                    result.manifest.target);
+}
+
+std::string format_top(const RunResult& result, int count) {
+  const Top top = find_top(result, count);
+  Row indices;
+  Row values;
+  for (size_t i = 0; i < top.indices.size(); ++i) {
+    const std::string index = std::to_string(top.indices[i]);
+    const std::string value = fmt::format("{:.7g}", top.values[i]);
+    indices.push_back(fmt::format("{:>{}}", index, value.size()));
+    values.push_back(fmt::format("{:>{}}", value, index.size()));
+  }
+  return fmt::format("[[{}]\n [{}]]\n", fmt::join(indices, " "), fmt::join(values, " "));
+}
+
+std::string to_json(const CompileResult& result) {
+  Json json = {
+      {"package", result.package.string()}, {"dumps", result.dumps}, {"compile_ms", result.compile_ms}};
+  json.update(package::to_json(result.manifest));
+  return package::to_text(json);
+}
+
+std::string to_json(const RunResult& result, int top_count) {
+  Json json = {{"threads", result.threads},
+               {"load_ms", result.load_ms},
+               {"times_ms", result.times_ms},
+               {"outputs", package::to_json(result.manifest).at("outputs")}};
+  if (top_count > 0) {
+    const Top top = find_top(result, top_count);
+    json["top"] = {{"indices", top.indices}, {"values", top.values}};
+  }
+  const double total_us = sum(result.step_us);
+  for (size_t step = 0; step < result.step_us.size(); ++step) {
+    const runtime::StepInfo& info = result.manifest.steps[step];
+    const double us = result.step_us[step];
+    json["profile"].push_back({{"kernel", info.kernel},
+                               {"layers", info.layers},
+                               {"macs", info.macs},
+                               {"time_us", us},
+                               {"percent", 100 * ratio(us, total_us)},
+                               {"gmacs_per_second", gmacs_per_second(info.macs, us)}});
+  }
+  return package::to_text(json);
+}
+
+}  // namespace ingot::driver
