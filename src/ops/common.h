@@ -23,6 +23,8 @@ using Axes = std::vector<int>;
 constexpr int64_t kMaxDimension = std::numeric_limits<int32_t>::max();
 constexpr int64_t kMaxElements = int64_t{1} << 40;
 constexpr int kMaxRank = 16;
+/// Lists of sizes, axes and indices are worked out at compile time up to this length.
+constexpr int64_t kMaxKnownElements = 1 << 16;
 
 /// The model is valid, but uses something that ingot lacks.
 class Unsupported : public UserError {

@@ -16,6 +16,15 @@ bool absorbs(const Expr& a, const Expr& b) {
          ((!a.arg(1).is_const() && absorbs(a.arg(1), b)) || (!a.arg(2).is_const() && absorbs(a.arg(2), b)));
 }
 
+Expr broadcast_dimensions(const Expr& a, const Expr& b) {
+  if (absorbs(a, b)) return a;
+  if (absorbs(b, a)) return b;
+  // An upsampled size is even.
+  const auto is_never_one = [](const Expr& size) { return equal(size, 1).is(0) || (size % 2).is(0); };
+  if (is_never_one(a)) return a;
+  return is_never_one(b) ? b : unless_one(a, b);
+}
+
 void require_broadcast(ir::Graph& graph, const Shape& from, const Shape& to, const Shape& other) {
   const auto complaint = [&] {
     return fmt::format("shape {} cannot be broadcast against {}", ir::to_string(from), ir::to_string(other));
@@ -39,12 +48,7 @@ Shape broadcast_shapes(ir::Graph& graph, const Shape& a, const Shape& b) {
   for (size_t back = 1; back <= shape.size(); ++back) {
     const Expr left = back <= a.size() ? a[a.size() - back] : 1;
     const Expr right = back <= b.size() ? b[b.size() - back] : 1;
-    Expr& joined = shape[shape.size() - back];
-    if (absorbs(left, right)) {
-      joined = left;
-    } else {
-      joined = absorbs(right, left) ? right : unless_one(left, right);
-    }
+    shape[shape.size() - back] = broadcast_dimensions(left, right);
   }
   require_valid(shape);
   require_broadcast(graph, a, shape, b);

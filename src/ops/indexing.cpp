@@ -18,7 +18,10 @@ Elements elements_of(const Tensor& indices, ir::KnownElements& known) {
   if (indices.dtype() != DType::I32 && indices.dtype() != DType::I64) {
     refuse("the indices are {}, but must be int32 or int64", name_of(indices.dtype()));
   }
-  if (indices.node().kind != ir::NodeKind::Constant) return known.of(indices.id());
+  if (indices.node().kind != ir::NodeKind::Constant) {
+    const auto count = ir::element_count(indices.shape()).as_int();
+    return count && *count <= kMaxKnownElements ? known.of(indices.id()) : std::nullopt;
+  }
   std::vector<Expr> elements(indices.node().data.size() / ir::size_of(indices.dtype()));
   for (int64_t k = 0; Expr & element : elements) {
     element = ir::cast(DType::Index, ir::constant_element(indices.node(), k++));

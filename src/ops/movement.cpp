@@ -5,6 +5,9 @@
 namespace ingot::ops {
 namespace {
 
+/// The least number by which an exporter says "to the end".
+constexpr int64_t kFarEnd = 1'000'000'000;
+
 /// A position in a slice, counted from the start and clamped to [low, high].
 Expr slice_position(const Expr& position, const Expr& size, const Expr& low, const Expr& high) {
   if (position.bounds().min >= kMaxDimension) return high;
@@ -158,7 +161,10 @@ Tensor slice(const Tensor& x, int axis, const Expr& begin, const Expr& end, int6
   const Expr size = x.dim(axis);
   const Expr high = step > 0 ? size : size - 1;
   const Expr first = slice_position(begin, size, step > 0 ? 0 : min(high, 0), high);
-  const Expr stop = slice_position(end, size, step > 0 ? 0 : -1, high);
+  // Checking that the end is that far keeps an open dimension in its plain form.
+  const bool is_to_the_end = !size.is_const() && end.bounds().min >= kFarEnd;
+  if (is_to_the_end) require(x.graph(), size <= end, "a sliced dimension is too large");
+  const Expr stop = is_to_the_end ? high : slice_position(end, size, step > 0 ? 0 : -1, high);
   const Expr distance = step > 0 ? stop - first : first - stop;
   if (step == 1 && distance == size) return x;
   const Expr count = ceil_div(distance == size ? size : max(distance, 0), std::abs(step));

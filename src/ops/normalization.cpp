@@ -30,7 +30,14 @@ Tensor masked_softmax(const Tensor& x, const Axes& axes) {
 
 Tensor log_softmax(const Tensor& x, const Axes& axes) {
   const Tensor shifted = map(x, reduce(x, ir::Op::Max, axes), std::minus());
-  return map(shifted, map(reduce(shifted, ir::Op::Add, axes, ir::exp), ir::log), std::minus());
+  // The largest elements add exactly 1 each. Summing them apart keeps a log-probability near 0 accurate.
+  const Tensor peaks = reduce(shifted, ir::Op::Add, axes,
+                              [](const Expr& value) { return ir::cast(value.dtype(), equal(value, 0)); });
+  const Tensor rest = reduce(shifted, ir::Op::Add, axes,
+                             [](const Expr& value) { return select(equal(value, 0), 0, exp(value)); });
+  const Tensor log_sum =
+      map(peaks, rest, [](const Expr& count, const Expr& sum) { return log1p(count - 1 + sum); });
+  return map(shifted, log_sum, std::minus());
 }
 
 Standardized standardize(const Tensor& x, const Axes& axes, double epsilon) {

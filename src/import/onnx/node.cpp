@@ -15,9 +15,7 @@ int64_t within_limits(int64_t value, const std::string& name) {
 
 [[noreturn]] void refuse_run_time_value(int position) {
   ops::unsupported(
-      "a value for input {} that is known only at run time (it must be a constant, or follow from "
-      "shapes that --input-shapes can fix)",
-      position);
+      "taking input {} from run-time data (if it follows from shapes, --input-shapes can fix it)", position);
 }
 
 }  // namespace
@@ -83,6 +81,10 @@ Expr Node::scalar(int position) {
 }
 
 const std::vector<Expr>& Node::elements(int position) {
+  const Shape& shape = input(position).shape();
+  if (ir::element_count(shape).bounds().min > ops::kMaxKnownElements) {
+    refuse("input {} has shape {}, but must be a short list", position, ir::to_string(shape));
+  }
   const auto& values = known().of(input(position).id());
   if (!values) refuse_run_time_value(position);
   return *values;

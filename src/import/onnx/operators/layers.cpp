@@ -159,8 +159,13 @@ Tensor matmul(Node& node) {
 }
 
 Tensor gemm(Node& node) {
+  if (node.opset() < 29) ops::require_rank(node.input(0), 2, "input 0");
+  ops::require_rank(node.input(1), 2, "input 1");
   const auto matrix = [&](int position, const std::string& transposed) {
-    return ops::transpose(node.number(position), node.flag(transposed) ? ops::Axes{1, 0} : ops::Axes{0, 1});
+    const Tensor x = node.number(position);
+    ops::Axes order = ops::axis_range(0, x.rank());
+    if (node.flag(transposed) && x.rank() > 1) std::swap(order[x.rank() - 2], order.back());
+    return ops::transpose(x, order);
   };
   const auto scaled = [](const Tensor& x, double factor) {
     if (factor == 1) return x;
