@@ -31,7 +31,7 @@ lint: all lint-packages $(VENV)/installed
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
-	$(VENV)/bin/python scripts/lint_cpp.py --jobs $(JOBS)
+	$(VENV)/bin/python scripts/lint_cpp.py --jobs $(JOBS) $(LINT_FLAGS)
 
 format: lint-packages $(VENV)/installed
 	$(VENV)/bin/ruff format

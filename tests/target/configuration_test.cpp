@@ -1,0 +1,94 @@
+#include "target/configuration.h"
+
+#include "fixtures/errors.h"
+#include "support/error.h"
+
+namespace ingot::target {
+namespace {
+
+Target target(const std::string& text) { return configure({.target = text}).target; }
+
+TEST(Target, KnowsCpusByName) {
+  const auto facts = [](const std::string& cpu) {
+    const Target found = target("llvm -mcpu=" + cpu);
+    EXPECT_EQ(found.tune_cpu, cpu);
+    EXPECT_EQ(found.text, "llvm -mcpu=" + cpu);
+    return std::tuple(found.vector_bits, found.vector_registers, found.has("fma"), found.has("avx512vnni"),
+                      found.l2_bytes / 1024);
+  };
+  EXPECT_EQ(facts("x86-64"), std::tuple(128, 16, false, false, 256));
+  EXPECT_EQ(facts("haswell"), std::tuple(256, 16, true, false, 256));
+  EXPECT_EQ(facts("znver3"), std::tuple(256, 16, true, false, 512));
+  EXPECT_EQ(facts("skylake-avx512"), std::tuple(512, 32, true, false, 1024));
+  EXPECT_EQ(facts("znver4"), std::tuple(512, 32, true, true, 1024));
+}
+
+TEST(Target, UsesOnlyFeaturesThatTheRuntimeChecks) {
+  EXPECT_EQ(target("llvm -mcpu=haswell").llvm_features(),
+            "+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt,+bmi,+bmi2,+avx,+f16c,+fma,+avx2");
+  EXPECT_EQ(target("llvm -mtriple=x86_64-linux-gnu -mattr=+aes").llvm_features(), "+sse2");
+}
+
+TEST(Target, AttributesBringWhatTheyImply) {
+  EXPECT_TRUE(target("llvm -mcpu=x86-64 -mattr=+avx2,+fma").has("sse4.2"));
+  const Target narrowed = target("llvm -mcpu=znver4 -mattr=-avx512f");
+  EXPECT_EQ(narrowed.vector_bits, 256);
+  EXPECT_FALSE(narrowed.has("avx512vnni"));
+}
+
+TEST(Target, IsThisMachineByDefault) {
+  const Target host = target("llvm");
+  EXPECT_EQ(host.has("avx2"), __builtin_cpu_supports("avx2") != 0);
+  EXPECT_EQ(host.has("avx512bw"), __builtin_cpu_supports("avx512bw") != 0);
+  EXPECT_EQ(host.has("avx512vnni"), __builtin_cpu_supports("avx512vnni") != 0);
+}
+
+TEST(Target, ItsTextGivesTheSameTarget) {
+  for (const char* text : {"llvm", "llvm -mcpu=znver4 -mattr=-avx", "llvm -mcpu=nehalem -mattr=+avx512bw"}) {
+    const Target first = target(text);
+    EXPECT_EQ(target(first.text).features, first.features) << first.text;
+    EXPECT_EQ(target(first.text).tune_cpu, first.tune_cpu);
+  }
+}
+
+TEST(Configuration, ReadsQuotesAndLetsFlagsWin) {
+  EXPECT_THAT(parse_target(" llvm  --mattr='+avx, +fma' ").get<std::vector<std::string>>("mattr"),
+              ::testing::ElementsAre("+avx", "+fma"));
+  const Request request = {.target = "llvm -mcpu=znver4", .flags = {{"target-llvm-mcpu", "haswell"}}};
+  EXPECT_EQ(configure(request).target.tune_cpu, "haswell");
+}
+
+TEST(Configuration, PassOptionsAreTyped) {
+  const Options passes =
+      configure({.pass_config = {"tir.disable_vectorize=TRUE", "ingot.winograd=0"}}).passes;
+  EXPECT_TRUE(passes.get<bool>("tir.disable_vectorize"));
+  EXPECT_FALSE(passes.get<bool>("ingot.winograd"));
+  EXPECT_EQ(passes.get<int64_t>("relay.FuseOps.max_depth"), 256);
+}
+
+TEST(Configuration, RefusalsSayWhatWouldWork) {
+  const std::vector<std::pair<Request, std::string>> cases = {
+      {{.target = "lvm"}, "did you mean 'llvm'?"},
+      {{.target = "llvm -cpu=haswell"}, "did you mean 'mcpu'?"},
+      {{.target = "llvm -mcpu=haswel"}, "did you mean 'haswell'?"},
+      {{.target = "llvm -mattr=+avx512vni"}, "did you mean 'avx512vnni'?"},
+      {{.target = "llvm -mcpu"}, "as in 'llvm -mcpu=haswell'"},
+      {{.target = "llvm -mcpu='x"}, "unclosed quote"},
+      {{.target = ""}, "lacks a kind"},
+      {{.target = "llvm,llvm"}, "more than once"},
+      {{.target = "llvm -mcpu=haswell, cuda"}, "no target 'cuda'; use --target llvm"},
+      {{.target = "llvm -mtriple=riscv64-linux-gnu"}, "use x86_64-linux-gnu"},
+      {{.executor = "graph"}, "use --executor aot"},
+      {{.runtime = "crt"}, "use --runtime cpp"},
+      {{.flags = {{"executor-aot-interface-api", "c"}}}, "interface-api=packed with unpacked-api=false"},
+      {{.flags = {{"executor-aot-interface-api", "rust"}}}, "packed or c"},
+      {{.pass_config = {"relay.FuseOps.maxdepth=1"}}, "did you mean 'relay.FuseOps.max_depth'?"},
+      {{.pass_config = {"relay.FuseOps.max_depth=0"}}, "from 1 up"},
+      {{.pass_config = {"ingot.winograd=maybe"}}, "true, false"},
+      {{.pass_config = {"ingot.winograd"}}, "name=value"},
+  };
+  for (const auto& refusal : cases) EXPECT_ERROR(UserError, configure(refusal.first), refusal.second);
+}
+
+}  // namespace
+}  // namespace ingot::target
