@@ -51,7 +51,7 @@ def run_package(ingot, tmp_path):
 
 @pytest.fixture
 def run_model(compile_model, run_package):
-    """run_model(model, {name: array}, compile_flags=(), run_flags=()) compiles, runs and returns the outputs."""
+    """run_model(model, {name: array}, compile_flags=(), run_flags=()) compiles it, then runs it."""
 
     def call(model, inputs, compile_flags=(), run_flags=()):
         return run_package(compile_model(model, *compile_flags), inputs, *run_flags)
