@@ -21,7 +21,9 @@ def is_allowed(folder, bracket, header):
         return ".." not in header and first in ["ingot", *FOLDERS[: FOLDERS.index(folder) + 1]]
     if folder == "runtime":
         return bool(SYSTEM_HEADER.fullmatch(header))
-    return first not in FOLDERS and (first not in ("llvm", "lld") or folder in LLVM_FOLDERS)
+    if first in ("llvm", "lld"):
+        return folder in LLVM_FOLDERS
+    return first == header or first not in FOLDERS  # <memory> is the standard library's
 
 
 def sources(folder):
