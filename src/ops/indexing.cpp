@@ -78,7 +78,7 @@ std::optional<int64_t> stride_of(const Elements& elements) {
 
 Tensor gather(const Tensor& x, const Tensor& indices, int axis, ir::KnownElements& known) {
   const Elements elements = elements_of(indices, known);
-  const Expr size = x.dim(axis);
+  const Expr& size = x.dim(axis);
   require_in_range(indices, elements, {size});
   const std::optional<int64_t> stride = stride_of(elements);
   const Shape shape = join({part(x.shape(), 0, axis), indices.shape(), tail(x.shape(), axis + 1)});

@@ -133,6 +133,7 @@ std::vector<Tensor> split(const Tensor& x, int axis, const Shape& sizes) {
   }
   require(x.graph(), equal(starts.back(), x.dim(axis)), complaint);
   std::vector<Tensor> parts;
+  parts.reserve(sizes.size());
   for (size_t k = 0; k < sizes.size(); ++k) {
     parts.push_back(x.graph().compute(replaced(x.shape(), axis, sizes[k]), [&](const Indices& i) {
       return x(replaced(i, axis, i[axis] + starts[k]));
@@ -158,7 +159,7 @@ Tensor tile(const Tensor& x, const Shape& repeats) {
 Tensor slice(const Tensor& x, int axis, const Expr& begin, const Expr& end, int64_t step) {
   if (step == 0) refuse("the step of a slice is 0");
   step = std::clamp(step, -kMaxDimension, kMaxDimension);
-  const Expr size = x.dim(axis);
+  const Expr& size = x.dim(axis);
   const Expr high = step > 0 ? size : size - 1;
   const Expr first = slice_position(begin, size, step > 0 ? 0 : min(high, 0), high);
   // Checking that the end is that far keeps an open dimension in its plain form.

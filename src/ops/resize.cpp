@@ -13,7 +13,7 @@ constexpr int kMaxUnrolledTaps = 4;
 Fraction source_of(const Expr& i, const Expr& input, const Expr& output, const Fraction& scale,
                    Coordinates coordinates) {
   const auto& [up, down] = scale;
-  const Fraction half_pixel{(2 * i + 1) * down - up, 2 * up};
+  Fraction half_pixel{(2 * i + 1) * down - up, 2 * up};
   switch (coordinates) {
     case Coordinates::Asymmetric: return {i * down, up};
     case Coordinates::AlignCorners: return {i * (input - 1), max(output - 1, 1)};
@@ -67,7 +67,7 @@ Fraction to_fraction(float scale) {
 
 Tensor resize(const Tensor& x, int axis, const Expr& size, const Fraction& scale, const Resampling& how) {
   ir::Graph& graph = x.graph();
-  const Expr input = x.dim(axis);
+  const Expr& input = x.dim(axis);
   if (size == input && scale.numerator == scale.denominator) return x;
   const Shape shape = replaced(x.shape(), axis, size);
   require_valid(shape);

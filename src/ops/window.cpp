@@ -76,7 +76,7 @@ void WindowAxis::pad_same(const Expr& input, bool excess_after) {
 
 Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups) {
   require_weights(x, weights, window, groups);
-  const Expr group_inputs = weights.dim(-1);
+  const Expr& group_inputs = weights.dim(-1);
   const Expr group_outputs = weights.dim(0) / groups;
   require_channels(x, group_inputs * groups);
   const Shape positions = positions_of(x, window);
@@ -117,7 +117,7 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Wind
     phased[k].pad_after = (shape.back() - 1 + axis.pad_before) / axis.stride + 1 - input;
   }
   const Expr group_inputs = weights.dim(0) / groups;
-  const Expr group_outputs = weights.dim(-1);
+  const Expr& group_outputs = weights.dim(-1);
   shape.push_back(group_outputs * groups);
   require_valid(shape);
   const Shape channels = join({{groups}, strides, {group_outputs}});

@@ -44,6 +44,7 @@ std::vector<Goal> goals_by_size(const Tensor& x, const ops::Axes& axes, const Sh
   if (sizes.size() != axes.size()) refuse("it has {} sizes for {} axes", sizes.size(), axes.size());
   ops::require_valid(sizes);
   std::vector<Goal> goals;
+  goals.reserve(axes.size());
   for (size_t k = 0; k < axes.size(); ++k) {
     goals.push_back({axes[k], sizes[k], ops::ratio_of({sizes[k]}, {x.dim(axes[k])})});
   }
