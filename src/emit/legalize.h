@@ -1,0 +1,30 @@
+// Rewrites what a target has no instruction for, so that emitters only spell what is left and generated code
+// calls no library. Afterwards:
+//   - There is no Exp, Log, Sigmoid, Tanh, Erf, Sin, Cos, Pow, DoublingHighMul, RoundingShift or
+//     SaturatingCast, and no Fma, Floor, Ceil, Round or Sqrt that the target lacks.
+//   - float16 and bfloat16 are only moved, selected and bitcast, so they can be held as 16-bit integers.
+//   - Outside Index arithmetic, no Div or Rem divides by zero or overflows, and shift counts are in range.
+//   - The operand of a Cast from a float to an integer is a number that the integer type can hold, and there
+//   is
+//     no Cast from a float to Bool or Index.
+// Results depend on each float operation being rounded as written: emitters must not reassociate them.
+#pragma once
+
+#include "ir/loops.h"
+#include "target/target.h"
+
+namespace ingot::emit {
+
+/// The float instructions that not every target has.
+struct Capabilities {
+  bool fma = false;
+  bool rounding = false;  ///< Floor, Ceil and Round
+  bool sqrt = false;
+
+  static Capabilities of(const target::Target& target);
+};
+
+ir::Expr legalize(const ir::Expr& expr, const target::Target& target);
+void legalize(ir::Function& function, const target::Target& target);
+
+}  // namespace ingot::emit
