@@ -28,7 +28,7 @@ Expr expand_saturating_cast(DType to, const Expr& x) {
 }
 
 Expr expand_doubling_high_mul(const Expr& a, const Expr& b) {
-  const Expr high = cast(DType::I32, (cast(DType::I64, a) * cast(DType::I64, b) + (1 << 30)) >> 31);
+  Expr high = cast(DType::I32, (cast(DType::I64, a) * cast(DType::I64, b) + (1 << 30)) >> 31);
   if (a.bounds().min > kInt32Min || b.bounds().min > kInt32Min) return high;
   // Only the square of the lowest number wraps, and nothing else gives the lowest number.
   return select(equal(high, kInt32Min), kInt32Max, high);
