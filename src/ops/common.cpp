@@ -76,6 +76,15 @@ void require_same_type(const std::vector<Tensor>& operands) {
   }
 }
 
+DType accumulator_for(const Tensor& x, const Tensor& weights) {
+  if ((x.dtype() == DType::I8 || x.dtype() == DType::U8) &&
+      (weights.dtype() == DType::I8 || weights.dtype() == DType::I16)) {
+    return DType::I32;
+  }
+  require_same_type({x, weights});
+  return x.dtype();
+}
+
 int64_t fixed(const Expr& dimension, std::string_view role) {
   const auto size = dimension.as_int();
   if (!size) unsupported("leaving {} open (it is {}; --input-shapes can fix it)", role, to_string(dimension));

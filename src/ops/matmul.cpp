@@ -84,7 +84,6 @@ std::string implicit_result(std::string inputs) {
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  require_same_type({a, b});
   require_min_rank(a, 1, "the left operand");
   require_min_rank(b, 1, "the right operand");
   ir::Graph& graph = a.graph();
@@ -99,7 +98,7 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (b.rank() > 1) shape.push_back(b.dim(-1));
   require_valid(shape);
   return graph.contract(
-      shape, a.dtype(), {depth},
+      shape, accumulator_for(a, b), {depth},
       [&](const Indices& i, const Indices& r) {
         const Indices row = a.rank() > 1 ? Indices{i[batch.size()]} : Indices{};
         return a(join({broadcast_indices(i, batch_of(a), batch), row, r}));

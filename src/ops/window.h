@@ -24,12 +24,20 @@ struct WindowAxis {
 using Window = std::vector<WindowAxis>;
 
 /// `weights` is [output channels, window..., input channels of one group].
-Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups);
+Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups,
+                   int padding = 0);
+/// A convolution of an input with weights, in a given window.
+using Convolve = std::function<Tensor(const Tensor& weights, const Window& window)>;
 /// `weights` is [input channels, window..., output channels of one group]. The padding crops the result.
 Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups);
+/// The same, where `convolve` does the arithmetic. It gets each group's output channels several times over.
+Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups,
+                              const Convolve& convolve);
 
 /// Combines each window's elements, after `prepare`, with Add or Max. Padding takes no part.
 Tensor pool(const Tensor& x, ir::Op reducer, const Window& window, const Unary& prepare = std::identity());
+/// How many elements are in the window at a spatial position.
+Expr window_count(const Tensor& x, const Window& window, const Indices& position, bool count_padding);
 Tensor average_pool(const Tensor& x, const Window& window, bool count_padding);
 
 }  // namespace ingot::ops

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "import/onnx/errors.h"
+#include "import/errors.h"
 #include "import/onnx/inputs.h"
 #include "import/onnx/model_file.h"
 #include "import/onnx/operators.h"

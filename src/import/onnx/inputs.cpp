@@ -1,12 +1,10 @@
 #include "import/onnx/inputs.h"
 
-#include <algorithm>
 #include <set>
 
-#include "import/onnx/errors.h"
+#include "import/errors.h"
 #include "import/onnx/model_file.h"
 #include "ops/common.h"
-#include "support/text.h"
 
 namespace ingot::import::onnx {
 namespace {
@@ -86,14 +84,7 @@ void import_inputs(const proto::Graph& model, const InputShapes& pinned, ir::Gra
   }
 
   NamedSizes named;
-  for (const auto& [name, sizes] : pinned) {
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end()) {
-      refuse_with_remedy("--input-shapes names '{}', which is not an input; {}", name,
-                         names.empty() ? "the model has none" : suggestion(name, names));
-    }
-    pin(*inputs[found - names.begin()], sizes, named);
-  }
+  for (const auto& [name, sizes] : pinned) pin(*inputs[position_of_input(name, names)], sizes, named);
   for (const proto::Value* input : inputs) {
     for (const Dimension& dimension : dimensions_of(*input)) {
       if (is_named(dimension)) named.try_emplace(dimension.dim_param(), ir::symbol(dimension.dim_param()));

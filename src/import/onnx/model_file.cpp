@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "import/onnx/errors.h"
+#include "import/errors.h"
 #include "ops/common.h"
 #include "support/files.h"
 #include "support/text.h"

@@ -3,7 +3,7 @@
 #include "ops/common.h"
 #include "support/error.h"
 
-namespace ingot::import::onnx {
+namespace ingot::import {
 
 /// A refusal that is complete but for the name of the file. Any other gets its place and a remedy added.
 class ErrorWithRemedy : public UserError {
@@ -31,4 +31,4 @@ auto explain_errors(std::string_view place, const Work& work) {
   }
 }
 
-}  // namespace ingot::import::onnx
+}  // namespace ingot::import
