@@ -73,7 +73,9 @@ def main() -> int:
     args = parser.parse_args()
 
     everything = (path for folder in SOURCE_FOLDERS for path in (ROOT / folder).rglob("*"))
-    files = [path.resolve() for path in args.files or everything if path.suffix in (".c", ".cc", ".cpp", ".h")]
+    files = [
+        path.resolve() for path in args.files or everything if path.suffix in (".c", ".cc", ".cpp", ".h")
+    ]
     mode = ["-i"] if args.format else ["--dry-run", "--Werror"]
     status = subprocess.run(["clang-format-19", *mode, *files], stdin=subprocess.DEVNULL).returncode
     if args.format:
