@@ -48,7 +48,6 @@ Expr taps_within(const WindowAxis& axis, const Expr& position, const Expr& low, 
 }
 
 void require_weights(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups) {
-  require_same_type({x, weights});
   require_rank(x, rank_of(window) + 2, "the input");
   require_rank(weights, x.rank(), "the weight tensor");
   require_shape(weights, join({{weights.dim(0)}, sizes_of(window), {weights.dim(-1)}}), "the weight tensor");
@@ -74,7 +73,8 @@ void WindowAxis::pad_same(const Expr& input, bool excess_after) {
   pad_evenly(max((ceil_div(input, stride) - 1) * stride + span() - input, 0), excess_after);
 }
 
-Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups) {
+Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups,
+                   int padding) {
   require_weights(x, weights, window, groups);
   const Expr& group_inputs = weights.dim(-1);
   const Expr group_outputs = weights.dim(0) / groups;
@@ -84,10 +84,11 @@ Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window,
   require_valid(shape);
   const auto group = [&](const Indices& i) { return groups == 1 ? 0 : i[positions.size()]; };
   const Tensor sums = x.graph().contract(
-      groups == 1 ? shape : join({positions, {groups, group_outputs}}), x.dtype(), tail(weights.shape(), 1),
+      groups == 1 ? shape : join({positions, {groups, group_outputs}}), accumulator_for(x, weights),
+      tail(weights.shape(), 1),
       [&](const Indices& i, const Indices& r) {
         return x.padded(covered(window, i, r, group(i) * group_inputs + r.back()),
-                        ir::int_const(x.dtype(), 0));
+                        ir::int_const(x.dtype(), padding));
       },
       [&](const Indices& i, const Indices& r) {
         return weights(join({{group(i) * group_outputs + i.back()}, r}));
@@ -95,9 +96,16 @@ Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window,
   return groups == 1 ? sums : x.graph().reshape(sums, shape);
 }
 
+Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups) {
+  return transposed_convolution(x, weights, window, groups, [&](const Tensor& taps, const Window& phased) {
+    return convolution(x, taps, phased, groups);
+  });
+}
+
 // Outputs whose positions are equal modulo the stride (a phase) use the same taps of the weights. So this is
 // an ordinary convolution with a set of output channels for each phase, which are then interleaved in space.
-Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups) {
+Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups,
+                              const Convolve& convolve) {
   require_weights(x, weights, window, groups);
   require_channels(x, weights.dim(0));
   const int rank = rank_of(window);
@@ -124,7 +132,7 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Wind
   const Shape taps = join({sizes_of(phased), {group_inputs}});
   require_valid(join({channels, taps}));
 
-  const Expr zero = ir::int_const(x.dtype(), 0);
+  const Expr zero = ir::int_const(weights.dtype(), 0);
   const Tensor phase_weights = x.graph().compute(join({channels, taps}), [&](const Indices& i) {
     Indices source = {i[0] * group_inputs + i.back()};
     Expr is_tap = ir::bool_const(true);
@@ -136,8 +144,7 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Wind
     source.push_back(i[rank + 1]);
     return select(is_tap, weights.padded(source, zero), zero);
   });
-  const Tensor phases =
-      convolution(x, reshape(phase_weights, join({{ir::element_count(channels)}, taps})), phased, groups);
+  const Tensor phases = convolve(reshape(phase_weights, join({{ir::element_count(channels)}, taps})), phased);
   return x.graph().compute(shape, [&](Indices i) {
     Indices channel = {i.back() / group_outputs};
     for (int k = 0; k < rank; ++k) {
@@ -160,19 +167,22 @@ Tensor pool(const Tensor& x, ir::Op reducer, const Window& window, const Unary& 
   });
 }
 
+Expr window_count(const Tensor& x, const Window& window, const Indices& position, bool count_padding) {
+  Expr count = 1;
+  for (int k = 0; k < rank_of(window); ++k) {
+    const WindowAxis& axis = window[k];
+    count = count * (count_padding
+                         ? taps_within(axis, position[k], -axis.pad_before, x.dim(k + 1) + axis.pad_after)
+                         : max(taps_within(axis, position[k], 0, x.dim(k + 1)), 1));
+  }
+  return count;
+}
+
 Tensor average_pool(const Tensor& x, const Window& window, bool count_padding) {
   const Tensor sums = pool(x, ir::Op::Add, window);
-  const Tensor shares =
-      x.graph().compute(replaced(tail(sums.shape(), 1), rank_of(window), 1), [&](const Indices& i) {
-        Expr count = 1;
-        for (int k = 0; k < rank_of(window); ++k) {
-          const WindowAxis& axis = window[k];
-          count = count * (count_padding
-                               ? taps_within(axis, i[k], -axis.pad_before, x.dim(k + 1) + axis.pad_after)
-                               : max(taps_within(axis, i[k], 0, x.dim(k + 1)), 1));
-        }
-        return 1 / ir::cast(x.dtype(), count);
-      });
+  const Tensor shares = x.graph().compute(
+      replaced(tail(sums.shape(), 1), rank_of(window), 1),
+      [&](const Indices& i) { return 1 / ir::cast(x.dtype(), window_count(x, window, i, count_padding)); });
   return map(sums, shares, std::multiplies());
 }
 

@@ -237,8 +237,7 @@ ir::Graph import_onnx(const std::filesystem::path& path, const InputShapes& inpu
   try {
     onnx::ModelFile file(path, contents);
     ir::Graph graph;
-    onnx::explain_errors("in the main graph",
-                         [&] { onnx::Importer(file, graph).import_model(input_shapes); });
+    explain_errors("in the main graph", [&] { onnx::Importer(file, graph).import_model(input_shapes); });
     return graph;
   } catch (const UserError& error) {
     refuse("{}: {}", path.string(), error.what());
