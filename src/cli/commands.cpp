@@ -31,13 +31,14 @@ CLI::Option* add_count(CLI::App& command, const std::string& flag, int& value, c
 class CompileCommand {
  public:
   explicit CompileCommand(CLI::App& command) {
-    command.add_option("MODEL", request_.model.path, "An ONNX model")->required();
+    command.add_option("MODEL", request_.model.path, "An ONNX or TFLite model")->required();
     command.add_option("-o,--output", request_.output, "The package to write")->default_str("module.tar");
     command.add_option("--target", choices_.target,
                        "Such as 'llvm -mcpu=haswell'; llvm alone is this machine");
     command.add_option("--input-shapes", input_shapes_,
                        "Sizes for open dimensions: \"name:[1,3,224,224] ...\"");
-    command.add_option("--model-format", request_.model.format, "onnx; by default, from the model's suffix");
+    command.add_option("--model-format", request_.model.format,
+                       "onnx or tflite; by default, from the model's suffix");
     command.add_option("-f,--output-format", request_.output_format, "so: a package of native code");
     command.add_option("--executor", choices_.executor, "See `ingot list executors`")->capture_default_str();
     command.add_option("--runtime", choices_.runtime, "See `ingot list runtimes`")->capture_default_str();

@@ -7,6 +7,7 @@
 #include "driver/pipeline.h"
 #include "driver/table.h"
 #include "import/onnx/import.h"
+#include "import/tflite/import.h"
 #include "package/manifest.h"
 
 namespace ingot::driver {
@@ -64,8 +65,10 @@ std::string list(const std::string& topic, bool as_json) {
     json[topic].push_back(describe_as_json(kind));
   }
   if (topic == "operators") {
-    text = fmt::format("{}\n", fmt::join(import::onnx_operators(), "\n"));
+    text = fmt::format("ONNX:\n  {}\nTFLite:\n  {}\n", fmt::join(import::onnx_operators(), "\n  "),
+                       fmt::join(import::tflite_operators(), "\n  "));
     json[topic]["onnx"] = import::onnx_operators();
+    json[topic]["tflite"] = import::tflite_operators();
   } else if (topic == topic_of(Category::Pass)) {
     text += fmt::format("for --print-ir-after, in order: {}\n", fmt::join(pass_names(), ", "));
     json["names"] = pass_names();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/onnx/import.h"
+#include "import/tflite/import.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -20,7 +21,7 @@ struct Format {
 const std::vector<Format>& formats() {
   static const std::vector<Format> table = {
       {"onnx", {".onnx"}, import::import_onnx, ""},
-      {"tflite", {".tflite"}, nullptr, "`python -m tf2onnx.convert --tflite`"},
+      {"tflite", {".tflite"}, import::import_tflite, ""},
       {"keras", {".h5", ".keras"}, nullptr, "`python -m tf2onnx.convert --keras`"},
       {"pb", {".pb"}, nullptr, "`python -m tf2onnx.convert --graphdef`"},
       {"pytorch", {".pt", ".pth", ".zip"}, nullptr, "torch.onnx.export"},
@@ -46,7 +47,7 @@ const Format& format_of(const ModelSource& source) {
   if (!source.format.empty()) {
     refuse("unknown model format '{}'; {}", source.format, suggestion(source.format, names));
   }
-  refuse("cannot tell the format of {} from its suffix; if it is an ONNX model, add --model-format onnx",
+  refuse("cannot tell the format of {} from its suffix; add --model-format onnx or --model-format tflite",
          source.path.string());
 }
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "import/input_shapes.h"
+#include "ir/graph.h"
+
+namespace ingot::import {
+
+/// Reads a TFLite model. Inputs have their stored shapes, unless `input_shapes` gives others. Whatever is
+/// wrong with the file, or unsupported in it, is a UserError.
+ir::Graph import_tflite(const std::filesystem::path& path, const InputShapes& input_shapes = {});
+
+/// The names of the operators that `import_tflite` takes, sorted.
+std::vector<std::string> tflite_operators();
+
+}  // namespace ingot::import

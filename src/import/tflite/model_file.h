@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstring>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "import/tflite/schema_generated.h"
+#include "ir/graph.h"
+
+namespace ingot::import::tflite {
+
+/// The elements of a list, which may be absent or, in old files, misaligned.
+template <class Number>
+std::vector<Number> to_vector(const flatbuffers::Vector<Number>* list) {
+  std::vector<Number> numbers(flatbuffers::VectorLength(list));
+  if (!numbers.empty()) std::memcpy(numbers.data(), list->Data(), numbers.size() * sizeof(Number));
+  return numbers;
+}
+
+/// A verified file's main subgraph. Tensors and operators go by their numbers, which are checked on each use.
+class ModelFile {
+ public:
+  explicit ModelFile(Bytes contents);
+
+  std::vector<int> inputs() const { return to_vector(subgraph_->inputs()); }
+  std::vector<int> outputs() const { return to_vector(subgraph_->outputs()); }
+
+  int operator_count() const;
+  const schema::Operator& operator_at(int position) const;
+  /// Such as "CONV_2D" or "custom operator 'Name'".
+  std::string type_of(const schema::Operator& op) const;
+
+  const schema::Tensor& tensor(int number) const;
+  std::string name(int number) const;
+  /// What ingot lacks to hold this tensor, such as "int16 tensors".
+  std::optional<std::string> unsupported_feature(int number) const;
+  ir::DType dtype(int number) const;
+  ir::Shape shape(int number) const;
+  /// Of an integer tensor that has scales; it has a zero point for each. The axis is as stored.
+  std::optional<ir::Quantization> quantization(int number) const;
+  /// The same, with an axis that is known to fit the scales.
+  std::optional<ir::Quantization> quantization(int number, const ir::Shape& shape) const;
+  /// Undefined if the file holds no data for the tensor.
+  ir::Tensor constant(ir::Graph& graph, int number) const;
+
+ private:
+  Bytes data_of(const schema::Tensor& stored) const;
+
+  Bytes contents_;
+  const schema::Model* model_ = nullptr;
+  const schema::Subgraph* subgraph_ = nullptr;
+};
+
+}  // namespace ingot::import::tflite

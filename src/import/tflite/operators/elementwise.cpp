@@ -1,0 +1,164 @@
+#include "import/tflite/operators.h"
+#include "ops/quantized_elementwise.h"
+#include "ops/scalar.h"
+
+namespace ingot::import::tflite {
+namespace {
+
+using QuantizedUnary = Tensor (*)(const ops::Quantized&, const ops::Encoding&);
+using QuantizedBinary = Tensor (*)(const ops::Quantized&, const ops::Quantized&, const ops::Encoding&);
+using Types = std::initializer_list<DType>;
+
+constexpr Types kFloats = {DType::F32};
+constexpr Types kNumbers = {DType::F32, DType::I32, DType::I64};
+constexpr Types kBools = {DType::Bool};
+
+Operator unary(const ops::Unary& function, QuantizedUnary quantized = nullptr, Types types = kFloats) {
+  return [=](const Layer& layer) {
+    if (quantized != nullptr && layer.is_8_bit())
+      return quantized(layer.quantized(), layer.output_encoding());
+    return ops::map(layer.input(0, types), function);
+  };
+}
+
+/// For a function that TFLite works out in float even on 8 bits.
+Operator tabulated(const ops::Unary& function) {
+  return [=](const Layer& layer) {
+    if (layer.is_8_bit())
+      return ops::quantized_function(layer.quantized(), function, layer.output_encoding());
+    return ops::map(layer.floats(), function);
+  };
+}
+
+Tensor combine(const Layer& layer, const ops::Binary& function, Types types) {
+  ops::require_same_type({layer.input(0, types), layer.input(1)});
+  return ops::map(layer.input(0), layer.input(1), function);
+}
+
+Operator binary(const ops::Binary& function, Types types = kNumbers) {
+  return [=](const Layer& layer) { return combine(layer, function, types); };
+}
+
+Tensor calculate(const Layer& layer, const ops::Binary& function, QuantizedBinary quantized,
+                 schema::Activation activation = schema::Activation::NONE) {
+  if (layer.is_8_bit())
+    return quantized(layer.quantized(0), layer.quantized(1), layer.output_encoding(activation));
+  return activate(combine(layer, function, kNumbers), activation);
+}
+
+template <class Options>
+Operator arithmetic(const ops::Binary& function, QuantizedBinary quantized) {
+  return [=](const Layer& layer) {
+    return calculate(layer, function, quantized, layer.options<Options>().activation());
+  };
+}
+
+/// The operands and the result share one encoding, so the stored integers are compared.
+Operator extreme(ir::Op op) {
+  return [=](const Layer& layer) {
+    return combine(layer, [=](const Expr& a, const Expr& b) { return ir::apply(op, {a, b}); },
+                   {DType::F32, DType::I32, DType::I64, DType::I8, DType::U8});
+  };
+}
+
+Operator relu(ops::Limits limits) {
+  return [=](const Layer& layer) {
+    if (!layer.is_8_bit()) return activate(layer.floats(), limits);
+    ops::Encoding output = layer.output_encoding();
+    output.limits = limits;
+    return ops::quantized_relu(layer.quantized(), output);
+  };
+}
+
+Tensor leaky_relu(const Layer& layer) {
+  const float slope = layer.options<schema::LeakyRelu>().alpha();
+  if (layer.is_8_bit()) return ops::quantized_leaky_relu(layer.quantized(), slope, layer.output_encoding());
+  return ops::map(layer.floats(), [&](const Expr& x) { return ops::leaky_relu(x, slope); });
+}
+
+Outputs gelu(const Layer& layer) {
+  return tabulated(layer.options<schema::Gelu>().approximate() ? ops::gelu_tanh : ops::gelu)(layer);
+}
+
+Tensor prelu(const Layer& layer) { return calculate(layer, ops::leaky_relu, ops::quantized_prelu); }
+
+Tensor squared_difference(const Layer& layer) {
+  return calculate(
+      layer, [](const Expr& a, const Expr& b) { return (a - b) * (a - b); },
+      ops::quantized_squared_difference);
+}
+
+Expr floor_divide(const Expr& a, const Expr& b) {
+  if (ir::is_float(a.dtype())) return floor(a / b);
+  return a / b - ir::cast(a.dtype(), not_equal(a % b, 0) & ((a < 0) ^ (b < 0)));
+}
+
+Tensor select(const Layer& layer) {
+  ops::require_same_type({layer.input(1), layer.input(2)});
+  return ops::map(layer.input(0, kBools), layer.input(1), layer.input(2), ir::select);
+}
+
+Tensor quantize(const Layer& layer) {
+  if (layer.is_8_bit()) return ops::convert(layer.quantized(), layer.output_encoding());
+  return ops::quantize(layer.floats(), layer.output_encoding());
+}
+
+Tensor dequantize(const Layer& layer) {
+  if (layer.is_8_bit()) return ops::dequantize(layer.input(), layer.quantization(0));
+  return ops::widened(layer.input(0, {DType::F16, DType::F32}));
+}
+
+}  // namespace
+
+OperatorTable elementwise_operators() {
+  return {
+      {"ABS", unary(ir::abs, ops::quantized_abs, kNumbers)},
+      {"ADD", arithmetic<schema::Add>(std::plus(), ops::quantized_add)},
+      {"CAST", [](const Layer& layer) { return ops::cast(layer.output_type(), layer.input()); }},
+      {"CEIL", unary(ir::ceil)},
+      {"COS", unary(ir::cos)},
+      {"DEQUANTIZE", dequantize},
+      {"DIV", arithmetic<schema::Div>(std::divides(), ops::quantized_divide)},
+      {"ELU", tabulated([](const Expr& x) { return ops::elu(x, 1); })},
+      {"EQUAL", binary(ir::equal)},
+      {"EXP", tabulated(ir::exp)},
+      {"FLOOR", unary(ir::floor)},
+      {"FLOOR_DIV", binary(floor_divide)},
+      {"FLOOR_MOD", binary(ops::floored_remainder)},
+      {"GELU", gelu},
+      {"GREATER", binary(std::greater())},
+      {"GREATER_EQUAL", binary(std::greater_equal())},
+      {"HARD_SWISH", unary(ops::hard_swish, ops::quantized_hard_swish)},
+      {"LEAKY_RELU", leaky_relu},
+      {"LESS", binary(std::less())},
+      {"LESS_EQUAL", binary(std::less_equal())},
+      {"LOG", tabulated(ir::log)},
+      {"LOGICAL_AND", binary(std::bit_and(), kBools)},
+      {"LOGICAL_NOT", [](const Layer& layer) { return ops::map(layer.input(0, kBools), std::bit_not()); }},
+      {"LOGICAL_OR", binary(std::bit_or(), kBools)},
+      {"LOGISTIC", unary(ir::sigmoid, ops::quantized_logistic)},
+      {"MAXIMUM", extreme(ir::Op::Max)},
+      {"MINIMUM", extreme(ir::Op::Min)},
+      {"MUL", arithmetic<schema::Mul>(std::multiplies(), ops::quantized_multiply)},
+      {"NEG", unary(std::negate(), nullptr, kNumbers)},
+      {"NOT_EQUAL", binary(ir::not_equal)},
+      {"POW", binary(ops::power)},
+      {"PRELU", prelu},
+      {"QUANTIZE", quantize},
+      {"RELU", relu({.low = 0})},
+      {"RELU6", relu({0, 6})},
+      {"RELU_0_TO_1", relu({0, 1})},
+      {"RELU_N1_TO_1", relu({-1, 1})},
+      {"ROUND", unary(ir::round)},
+      {"RSQRT", unary([](const Expr& x) { return 1 / sqrt(x); }, ops::quantized_inverse_sqrt)},
+      {"SELECT_V2", select},
+      {"SIN", unary(ir::sin)},
+      {"SQRT", unary(ir::sqrt, ops::quantized_sqrt)},
+      {"SQUARE", unary([](const Expr& x) { return x * x; })},
+      {"SQUARED_DIFFERENCE", squared_difference},
+      {"SUB", arithmetic<schema::Sub>(std::minus(), ops::quantized_subtract)},
+      {"TANH", unary(ir::tanh, ops::quantized_tanh)},
+  };
+}
+
+}  // namespace ingot::import::tflite

@@ -1,0 +1,228 @@
+#include "ops/quantized_layers.h"
+
+#include <bit>
+#include <cmath>
+
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/reduction.h"
+
+namespace ingot::ops {
+namespace {
+
+Expr to_int32(const Expr& x) { return ir::cast(DType::I32, x); }
+
+/// The weights less their zero point, as int8 if that holds them.
+Tensor centered(const QuantizedWeights& weights) {
+  const DType stored = weights.tensor.dtype();
+  if (stored == DType::I8 && weights.zero_point == 0) return weights.tensor;
+  const DType dtype = stored == DType::U8 && weights.zero_point == 128 ? DType::I8 : DType::I16;
+  return map(weights.tensor,
+             [&](const Expr& w) { return ir::cast(dtype, to_int32(w) - weights.zero_point); });
+}
+
+/// `product_type` is the precision in which the two operands' scales are multiplied.
+std::vector<Multiplier> multipliers_of(const Quantized& x, const QuantizedWeights& weights,
+                                       const Encoding& output, DType product_type) {
+  std::vector<Multiplier> multipliers;
+  for (const float scale : weights.scales) {
+    const double product =
+        product_type == DType::F32 ? x.encoding.scale * scale : double{x.encoding.scale} * scale;
+    multipliers.push_back(Multiplier::of(product / output.scale));
+  }
+  return multipliers;
+}
+
+void require_channels(const QuantizedWeights& weights, const Expr& channels) {
+  if (weights.scales.size() != 1 && Expr(weights.scales.size()) != channels) {
+    refuse("the weights have {} scales for {} channels", weights.scales.size(), to_string(channels));
+  }
+  if (!weights.bias.defined()) return;
+  if (weights.bias.dtype() != DType::I32)
+    unsupported("a {} bias for 8-bit operands", name_of(weights.bias.dtype()));
+  require_shape(weights.bias, {channels}, "the bias");
+}
+
+/// Turns sums of x * w into results. Since sum((x - zero) * w) = sum(x * w) - zero * sum(w), the input's zero
+/// point joins the bias. `weight_sums` broadcasts against `sums`.
+Tensor finish_sums(const Tensor& sums, const Tensor& weight_sums, int zero_point, const Tensor& bias,
+                   const std::vector<Multiplier>& multipliers, const Encoding& output) {
+  Tensor offsets = bias;
+  if (zero_point != 0) {
+    offsets = sums.graph().compute(weight_sums.shape(), [&](const Indices& i) {
+      return (bias.defined() ? bias({i.back()}) : int32(0)) - weight_sums(i) * zero_point;
+    });
+  }
+  const auto value = [&](const Indices& i) {
+    return offsets.defined() ? sums(i) + offsets(broadcast_indices(i, offsets.shape(), sums.shape()))
+                             : sums(i);
+  };
+  return requantize(sums.graph(), sums.shape(), value, multipliers, output);
+}
+
+Tensor convolve(const Quantized& x, const Tensor& weights, const Window& window, int64_t groups,
+                const Tensor& bias, const std::vector<Multiplier>& multipliers, const Encoding& output) {
+  const Tensor sums = convolution(x.tensor, weights, window, groups, x.encoding.zero_point);
+  const Tensor weight_sums = sums.graph().reduce(
+      {weights.dim(0)}, ir::Op::Add, tail(weights.shape(), 1),
+      [&](const Indices& i, const Indices& r) { return to_int32(weights(join({i, r}))); });
+  return finish_sums(sums, weight_sums, x.encoding.zero_point, bias, multipliers, output);
+}
+
+DType convolution_product_type(const Quantized& x) {
+  return x.encoding.dtype == DType::U8 ? DType::F32 : DType::F64;
+}
+
+int64_t count_along(const Tensor& x, const Axes& axes) {
+  int64_t count = 1;
+  for (const int axis : axes) count *= fixed(x.dim(axis), "a reduced dimension");
+  return count;
+}
+
+Tensor scaled_sum(const Quantized& x, const Axes& axes, const Multiplier& multiplier,
+                  const Encoding& output) {
+  const Tensor sums = reduce(x.tensor, ir::Op::Add, axes, to_int32);
+  const Expr zeros = int32(count_along(x.tensor, axes) * x.encoding.zero_point);
+  return requantize(
+      sums.graph(), sums.shape(), [&](const Indices& i) { return sums(i) - zeros; }, {multiplier}, output);
+}
+
+/// The two source positions of a resized one, and the second's share in 1024ths.
+struct Neighbours {
+  Expr first;
+  Expr second;
+  Expr share;
+
+  Neighbours(const Expr& position, int64_t input, int64_t output, Coordinates coordinates) {
+    const int64_t ends = coordinates == Coordinates::AlignCorners && output > 1 ? 1 : 0;
+    const int64_t step = (1024 * (input - ends) + (output - ends) / 2) / (output - ends);
+    const Expr source = position * step + (coordinates == Coordinates::HalfPixel ? step / 2 - 512 : 0);
+    first = clamp(source / 1024, 0, input - 1);
+    second = clamp(ceil_div(source, 1024), 0, input - 1);
+    share = to_int32(source % 1024);
+  }
+
+  Expr blend(const Unary& sample) const { return sample(first) * (1024 - share) + sample(second) * share; }
+};
+
+}  // namespace
+
+Tensor quantized_convolution(const Quantized& x, const QuantizedWeights& weights, const Window& window,
+                             int64_t groups, const Encoding& output) {
+  require_channels(weights, weights.tensor.dim(0));
+  return convolve(x, centered(weights), window, groups, weights.bias,
+                  multipliers_of(x, weights, output, convolution_product_type(x)), output);
+}
+
+Tensor quantized_transposed_convolution(const Quantized& x, const QuantizedWeights& weights,
+                                        const Window& window, const Encoding& output) {
+  const Expr channels = weights.tensor.dim(-1);
+  require_channels(weights, channels);
+  const std::vector<Multiplier> multipliers = multipliers_of(x, weights, output, convolution_product_type(x));
+  return transposed_convolution(
+      x.tensor, centered(weights), window, 1, [&](const Tensor& taps, const Window& phased) {
+        const int64_t repeats = fixed(taps.dim(0) / channels, "a stride");
+        std::vector<Multiplier> repeated = multipliers;
+        for (int64_t k = 1; k < repeats && multipliers.size() > 1; ++k) {
+          repeated.insert(repeated.end(), multipliers.begin(), multipliers.end());
+        }
+        const Tensor bias = weights.bias.defined() ? tile(weights.bias, {repeats}) : Tensor();
+        return convolve(x, taps, phased, 1, bias, repeated, output);
+      });
+}
+
+Tensor quantized_matmul(const Quantized& x, const QuantizedWeights& weights, const Encoding& output) {
+  require_min_rank(x.tensor, 2, "the left operand");
+  require_min_rank(weights.tensor, 2, "the right operand");
+  require_channels(weights, weights.tensor.dim(-1));
+  const Tensor matrices = centered(weights);
+  const Tensor sums = matmul(x.tensor, matrices);
+  return finish_sums(sums, reduce(matrices, ir::Op::Add, {matrices.rank() - 2}, to_int32),
+                     x.encoding.zero_point, weights.bias,
+                     multipliers_of(x, weights, output, weights.scales.size() == 1 ? DType::F32 : DType::F64),
+                     output);
+}
+
+Tensor quantized_average_pool(const Tensor& x, const Window& window, const Encoding& output) {
+  const Tensor sums = pool(x, ir::Op::Add, window, to_int32);
+  return x.graph().compute(sums.shape(), [&](const Indices& i) {
+    const Expr count = to_int32(window_count(x, window, tail(i, 1), false));
+    const Expr half = count >> 1;
+    return output.narrowed((sums(i) + select(sums(i) > 0, half, -half)) / count);
+  });
+}
+
+Tensor quantized_max_pool(const Tensor& x, const Window& window, const Encoding& output) {
+  return map(pool(x, ir::Op::Max, window),
+             [&](const Expr& largest) { return output.narrowed(to_int32(largest)); });
+}
+
+Tensor quantized_sum(const Quantized& x, const Axes& axes, const Encoding& output) {
+  return scaled_sum(x, axes, Multiplier::of(double{x.encoding.scale} / output.scale), output);
+}
+
+Tensor quantized_mean(const Quantized& x, const Axes& axes, const Encoding& output) {
+  const int64_t count = std::max<int64_t>(count_along(x.tensor, axes), 1);
+  const auto [significand, exponent] = Multiplier::of(double{x.encoding.scale} / output.scale);
+  const int bits = std::min({static_cast<int>(std::bit_width<uint64_t>(count)) - 1, 32, 31 + exponent});
+  return scaled_sum(x, axes, {static_cast<int32_t>((int64_t{significand} << bits) / count), exponent - bits},
+                    output);
+}
+
+Tensor quantized_softmax(const Quantized& x, float beta) {
+  constexpr int kInputBits = 5;  // distances from the row's maximum are Q5
+  constexpr int kSumBits = 12;   // and sums of exponentials are Q12
+  constexpr int kSumFraction = 31 - kSumBits;
+  constexpr int kLargestSum = 512 << kSumFraction;  // from here on, every result rounds to 0
+  require_min_rank(x.tensor, 1, "the input");
+  if (beta < 0) unsupported("a negative beta");
+  const Multiplier multiplier =
+      Multiplier::of(std::min(std::ldexp(double{beta} * x.encoding.scale, 31 - kInputBits), 0x1p31 - 2));
+  const auto reach =
+      static_cast<int>(std::min(std::ldexp(31.0, 31 - kInputBits - multiplier.exponent), 255.0));
+  ir::Graph& graph = x.tensor.graph();
+  const Tensor exponentials = tabulate(graph, 0, [&](const Expr& distance) {
+    return select(distance <= reach, fixed_exp(rescale(-distance, multiplier), kInputBits), int32(0));
+  });
+
+  const int axis = x.tensor.rank() - 1;
+  const Tensor largest = reduce(x.tensor, ir::Op::Max, {axis});
+  const auto row = [&](const Indices& i) { return replaced(i, axis, 0); };
+  const auto exponential = [&](const Indices& i) {
+    const Expr distance = ir::cast(DType::U8, to_int32(largest(row(i))) - to_int32(x.tensor(i)));
+    return exponentials({ir::cast(DType::Index, distance)});
+  };
+  const DType sum_type = count_along(x.tensor, {axis}) < 1 << kSumBits ? DType::I32 : DType::I64;
+  const Tensor sums = graph.reduce(
+      largest.shape(), ir::Op::Add, {x.tensor.dim(axis)}, [&](const Indices& i, const Indices& r) {
+        return ir::cast(sum_type, rounding_shift(exponential(replaced(i, axis, r[0])), kSumBits));
+      });
+  const auto bounded = [&](const Expr& sum) {
+    return to_int32(clamp(sum, 1 << kSumFraction, kLargestSum - 1));
+  };
+  const Tensor whole_bits =
+      map(sums, [&](const Expr& sum) { return bit_length(bounded(sum) >> kSumFraction, 9); });
+  const Tensor reciprocals = map(sums, whole_bits, [&](const Expr& sum, const Expr& bits) {
+    return select(sum < kLargestSum, fixed_reciprocal(bounded(sum), bits + kSumFraction), int32(0));
+  });
+  const Encoding output{.dtype = x.encoding.dtype,
+                        .zero_point = static_cast<int>(ir::range_of(x.encoding.dtype).min)};
+  return graph.compute(x.tensor.shape(), [&](const Indices& i) {
+    return output.stored(rescale(exponential(i), reciprocals(row(i)), int32(0), whole_bits(row(i)) + 22));
+  });
+}
+
+Tensor quantized_resize(const Tensor& x, int64_t height, int64_t width, Coordinates coordinates) {
+  const Shape shape = {x.dim(0), height, width, x.dim(3)};
+  require_valid(shape);
+  return x.graph().compute(shape, [&](const Indices& i) {
+    const Neighbours rows(i[1], fixed(x.dim(1), "the height"), height, coordinates);
+    const Neighbours columns(i[2], fixed(x.dim(2), "the width"), width, coordinates);
+    const Expr blended = rows.blend([&](const Expr& row) {
+      return columns.blend([&](const Expr& column) { return to_int32(x({i[0], row, column, i[3]})); });
+    });
+    return ir::cast(x.dtype(), rounding_shift(blended, 20));
+  });
+}
+
+}  // namespace ingot::ops
