@@ -9,7 +9,7 @@ add_custom_target(tests)
 # their path under tests/.
 foreach(folder runtime ${INGOT_FOLDERS})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(sources AND (TARGET ingot OR NOT folder STREQUAL cli))
+  if(sources)
     add_executable(${folder}_test EXCLUDE_FROM_ALL ${sources})
     add_dependencies(tests ${folder}_test)
     target_include_directories(${folder}_test PRIVATE .)

@@ -1,7 +1,5 @@
 ingot_library(cli PUBLIC ingot_driver PRIVATE CLI11::CLI11)
 set_source_files_properties(commands.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/driver/pipeline.cpp)
-  add_executable(ingot main.cpp)
-  target_link_libraries(ingot PRIVATE ingot_cli)
-endif()
+add_executable(ingot main.cpp)
+target_link_libraries(ingot PRIVATE ingot_cli)

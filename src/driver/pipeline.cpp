@@ -1,0 +1,119 @@
+#include "driver/pipeline.h"
+
+#include "emit/legalize.h"
+#include "emit/native/native.h"
+#include "executor/host_program.h"
+#include "passes/passes.h"
+
+namespace ingot::driver {
+namespace {
+
+constexpr bool kVerifyIr = INGOT_VERIFY_IR != 0;
+
+struct GraphPass {
+  std::string name;
+  void (*run)(ir::Graph&, const CompileOptions&);
+};
+
+void fuse(ir::Graph& graph, const CompileOptions& options) {
+  passes::fuse(graph, options.configuration.passes.get<int64_t>("relay.FuseOps.max_depth"));
+}
+
+/// The target as the kernel generator sees it.
+target::Target kernel_target(const CompileOptions& options) {
+  target::Target target = options.configuration.target;
+  if (options.configuration.passes.get<bool>("tir.disable_vectorize")) target.vector_bits = 0;
+  return target;
+}
+
+const std::vector<GraphPass>& graph_passes() {
+  static const std::vector<GraphPass> all = {
+      {"import", [](ir::Graph&, const CompileOptions&) {}},
+      {"simplify", [](ir::Graph& graph, const CompileOptions&) { passes::simplify(graph); }},
+      {"layout", [](ir::Graph& graph, const CompileOptions&) { passes::choose_layouts(graph); }},
+      {"fuse", fuse},
+      {"fold-scales", [](ir::Graph& graph, const CompileOptions&) { passes::fold_scales(graph); }},
+      {"winograd",
+       [](ir::Graph& graph, const CompileOptions& options) {
+         if (options.configuration.passes.get<bool>("ingot.winograd"))
+           passes::apply_winograd(graph, kernel_target(options));
+       }},
+      {"pack",
+       [](ir::Graph& graph, const CompileOptions& options) {
+         passes::pack_operands(graph, kernel_target(options));
+         fuse(graph, options);  // packing adds maps of weights and of activations
+       }},
+      {"fold-constants", [](ir::Graph& graph, const CompileOptions&) { passes::fold_constants(graph); }},
+      {"insert-copies", [](ir::Graph& graph, const CompileOptions&) { passes::insert_copies(graph); }},
+  };
+  return all;
+}
+
+void optimize(ir::Graph& graph, const CompileOptions& options, Progress& progress) {
+  for (const GraphPass& pass : graph_passes()) {
+    progress.stage("optimising: " + pass.name);
+    graph.current_layers.clear();
+    pass.run(graph, options);
+    if (kVerifyIr) ir::verify(graph);
+    if (options.print_ir_after.contains(pass.name)) options.print_ir(pass.name, ir::to_string(graph));
+  }
+}
+
+void after_loop_pass(const std::string& name, const ir::Program& program, const CompileOptions& options) {
+  if (kVerifyIr) {
+    for (const ir::Function& kernel : program.kernels) ir::verify(kernel);
+    ir::verify(program.host);
+  }
+  if (options.print_ir_after.contains(name)) options.print_ir(name, ir::to_string(program));
+}
+
+package::Contents describe(const executor::HostProgram& host) {
+  package::Contents contents;
+  runtime::Manifest& manifest = contents.manifest;
+  manifest.weight_bytes = host.weight_bytes;
+  manifest.workspace_bytes = host.workspace_bytes;
+  manifest.errors = host.errors;
+  for (const executor::Step& step : host.steps) {
+    manifest.steps.push_back({step.kernel, step.layers, step.macs});
+    manifest.scratch_bytes = std::max(manifest.scratch_bytes, step.scratch_bytes);
+  }
+  for (size_t id = 0; const memory::Buffer& buffer : host.storage.buffers) {
+    if (buffer.space == memory::Space::Weights) contents.weights.push_back({host.offsets[id], buffer.data});
+    ++id;
+  }
+  return contents;
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const GraphPass& pass : graph_passes()) names.push_back(pass.name);
+  names.insert(names.end(), {"generate", "legalize"});
+  return names;
+}
+
+Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) {
+  const target::Target& target = options.configuration.target;
+  const auto wanted = [&](const char* format) { return options.dump_formats.contains(format); };
+  Build built;
+
+  optimize(graph, options, progress);
+  if (wanted("relay")) built.dumps["relay"] = ir::to_string(graph);
+
+  progress.stage("generating loops");
+  executor::HostProgram host = executor::build_aot(graph, kernel_target(options));
+  after_loop_pass("generate", host.program, options);
+  if (wanted("tir")) built.dumps["tir"] = ir::to_string(host.program);
+  for (ir::Function& kernel : host.program.kernels) emit::legalize(kernel, target);
+  after_loop_pass("legalize", host.program, options);
+
+  emit::NativeCode code = emit::compile_native(host.program, target, {wanted("ll"), wanted("asm")}, progress);
+  if (wanted("ll")) built.dumps["ll"] = std::move(code.llvm);
+  if (wanted("asm")) built.dumps["asm"] = std::move(code.assembly);
+  built.contents = describe(host);
+  built.contents.library = emit::link_library(code.objects);
+  return built;
+}
+
+}  // namespace ingot::driver

@@ -1,0 +1,37 @@
+// The three generators, and what they share.
+#pragma once
+
+#include "kernels/operands.h"
+
+namespace ingot::kernels {
+
+/// A node whose axes a generator may regroup. `destination` is the Read of the element that it defines.
+struct Nest {
+  ir::Node node;
+  ir::Expr destination;
+};
+
+struct Context {
+  const ir::Graph& graph;
+  const target::Target& target;
+  const Operands& operands;
+};
+
+/// Lanes are neighbouring outputs: elementwise work, pooling, depthwise convolution.
+Kernel generate_map(const Context& context, const Nest& nest, int lanes);
+/// Lanes are neighbouring terms of one output: the sums of softmax and of norms.
+Kernel generate_reduce(const Context& context, const Nest& nest, int lanes);
+/// A register tile of rows by channels: convolution and matmul, once their operands are packed.
+Kernel generate_contract(const Context& context, const Nest& nest);
+
+/// The reducer applied to `total` and one more summand, as an FMA where it can be. `weight` may be undefined.
+ir::Expr accumulate(const ir::Node& node, const ir::Expr& total, const ir::Expr& term,
+                    const ir::Expr& weight);
+/// The Store of one vector of outputs, given its accumulator (if the node reduces).
+ir::Store finish_outputs(const Context& context, const Nest& nest, const ir::Indices& indices,
+                         const Lanes& lanes, const ir::Expr& total,
+                         const ir::Expr& guard = ir::bool_const(true));
+/// How many threads a step of this length can keep busy.
+int64_t useful_threads(double cycles);
+
+}  // namespace ingot::kernels

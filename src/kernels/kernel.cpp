@@ -1,0 +1,129 @@
+#include "kernels/kernel.h"
+
+#include <algorithm>
+
+#include "ir/polynomial.h"
+#include "ir/rewrite.h"
+#include "kernels/generators.h"
+#include "passes/analysis.h"
+#include "passes/contraction.h"
+
+namespace ingot::kernels {
+namespace {
+
+using namespace ir;
+
+/// Joins `axis` and the next, of the outputs or of the reduction, unless that would need a division.
+void try_merge(const Operands& operands, Nest& nest, bool reduction, size_t axis) {
+  const Node& node = nest.node;
+  if (!reduction && !node.tile.empty() && node.tile[axis] * node.tile[axis + 1] != 1) return;
+  Nest merged = nest;
+  Shape& extents = reduction ? merged.node.reduction : merged.node.shape;
+  const auto next = static_cast<ptrdiff_t>(axis) + 1;
+  const Expr inner = extents[next];
+  extents[axis] = extents[axis] * inner;
+  extents.erase(extents.begin() + next);
+  if (!reduction && !node.tile.empty()) merged.node.tile.erase(merged.node.tile.begin() + next);
+
+  Indices indices = reduction ? merged.node.reduction_axes() : merged.node.axes();
+  const Expr joined = indices[axis];
+  indices[axis] = joined / inner;
+  indices.insert(indices.begin() + next, joined % inner);
+  const Bindings bindings = ir::bind(reduction ? node.reduction_axes() : node.axes(), indices);
+  merged.destination = substitute(merged.destination, bindings);
+  std::vector<Expr> lowered = {operands.lower(merged.destination)};
+  merged.node.transform([&](const Expr& expr) {
+    Expr renamed = substitute(expr, bindings);
+    lowered.push_back(operands.lower(renamed));
+    return renamed;
+  });
+  const auto divides = [&](const Expr& part) {
+    return (part.op() == Op::Div || part.op() == Op::Rem) && part.dtype() == DType::Index &&
+           contains(part, joined);
+  };
+  if (std::ranges::none_of(subexpressions(lowered), divides)) nest = std::move(merged);
+}
+
+void merge_axes(const Operands& operands, Nest& nest) {
+  for (const bool reduction : {false, true}) {
+    const size_t rank = (reduction ? nest.node.reduction : nest.node.shape).size();
+    for (size_t next = rank; next-- > 1;) try_merge(operands, nest, reduction, next - 1);
+  }
+}
+
+/// As many as a register holds of the widest type.
+int native_lanes(const Node& node, const target::Target& target) {
+  int lanes = passes::lanes_of(target, node.reduces() ? node.accumulator_type : node.dtype);
+  for (const Expr& part : subexpressions({node.value, node.term, node.weight})) {
+    const bool gathers = part.dtype() == DType::Index && part.reads_memory();
+    if (part.dtype() != DType::Index || gathers) {
+      lanes = std::min(lanes, passes::lanes_of(target, gathers ? DType::I32 : part.dtype()));
+    }
+  }
+  return lanes;
+}
+
+bool is_reduced_along_memory(const Operands& operands, const Node& node, int lanes) {
+  if (node.reduction.empty() || lanes == 1) return false;
+  if (node.shape.empty()) return true;
+  const auto contiguous = [&](const Expr& axis) {
+    return std::ranges::any_of(find_all(Op::Read, {node.term}), [&](const Expr& read) {
+      return stride_of(operands.position(read), axis) == Expr(1);
+    });
+  };
+  return contiguous(node.reduction_axes().back()) && !contiguous(node.axes().back()) &&
+         2 * estimate(node.reduction.back()) >= lanes;
+}
+
+Kernel dispatch(const Context& context, Nest nest) {
+  if (nest.node.kind == NodeKind::Contract && !nest.node.tile.empty())
+    return generate_contract(context, nest);
+  merge_axes(context.operands, nest);
+  const int lanes = native_lanes(nest.node, context.target);
+  if (is_reduced_along_memory(context.operands, nest.node, lanes))
+    return generate_reduce(context, nest, lanes);
+  if (nest.node.shape.empty()) nest.node.shape = {1};
+  return generate_map(context, nest, lanes);
+}
+
+}  // namespace
+
+Expr accumulate(const Node& node, const Expr& total, const Expr& term, const Expr& weight) {
+  const DType type = total.dtype();
+  if (weight.defined()) {
+    return is_float(type) ? fma(cast(type, term), cast(type, weight), total)
+                          : total + cast(type, term) * cast(type, weight);
+  }
+  if (is_float(type) && node.reducer == Op::Add && term.op() == Op::Mul)
+    return fma(term.arg(0), term.arg(1), total);
+  return apply(node.reducer, {total, term});
+}
+
+Store finish_outputs(const Context& context, const Nest& nest, const Indices& indices, const Lanes& lanes,
+                     const Expr& total, const Expr& guard) {
+  const Bindings bindings = ir::bind(nest.node.axes(), indices);
+  const Expr value = context.operands.lower(substitute(nest.node.value, bindings), lanes, guard);
+  // The accumulator stands in as a Load, which the vectoriser widens.
+  const Expr stand_in = load(variable("total", Type::pointer_to(nest.node.accumulator_type)), lanes.lane());
+  Expr vector = lanes.vector(substitute(value, {{nest.node.accumulator(), stand_in}}));
+  if (total.defined()) vector = substitute(vector, {{lanes.vectorize(stand_in), total}});
+  return context.operands.store(substitute(nest.destination, bindings), vector, lanes, guard);
+}
+
+int64_t useful_threads(double cycles) {
+  constexpr double kLeastCyclesPerThread = 2000;  // several times what it takes to hand work to another core
+  return std::max<int64_t>(static_cast<int64_t>(std::min(cycles / kLeastCyclesPerThread, 4096.0)), 1);
+}
+
+Kernel generate(const Graph& graph, TensorId id, const Addressing& addressing, const target::Target& target) {
+  const Node& node = graph[id];
+  const Operands operands(graph, id, addressing);
+  Kernel kernel = dispatch({graph, target, operands}, {node, read(graph, id, node.axes())});
+  operands.declare(kernel);
+  if (node.kind == NodeKind::Contract) {
+    kernel.macs = passes::element_estimate(node.shape) * passes::element_estimate(node.reduction);
+  }
+  return kernel;
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,224 @@
+// The last axis is the channels, and is vectorised. A row is one tile of all the other axes: the outputs that
+// are computed together so that they share loads and partial results. Where a window slides along the tiled
+// axis, the tiles that touch padding get code of their own, and the rest test for none.
+#include <algorithm>
+
+#include "ir/rewrite.h"
+#include "kernels/generators.h"
+#include "passes/analysis.h"
+
+namespace ingot::kernels {
+namespace {
+
+using namespace ir;
+
+/// Enough independent sums to hide the latency of an FMA.
+constexpr int64_t kAccumulators = 8;
+constexpr int64_t kLongestUnrolledWindow = 7;
+constexpr int64_t kMostBorderTiles = 2;
+
+class MapGenerator {
+ public:
+  MapGenerator(const Context& context, const Nest& nest, int lanes)
+      : context_(context),
+        nest_(nest),
+        node_(nest.node),
+        tile_(node_.tile),
+        panels_{node_.shape.back(), lanes} {
+    if (tile_.empty()) choose_tile();
+    for (size_t axis = 0; axis + 1 < tile_.size(); ++axis)
+      grid_.push_back(ceil_div(node_.shape[axis], tile_[axis]));
+  }
+
+  Kernel generate() {
+    const KernelFrame& frame = kernel_frame();
+    builder_.loop("row", frame.row_begin, frame.row_end, element_count(grid_),
+                  [&](const Expr& row) { split_off_borders(unflatten(row, grid_)); });
+    const int cost = cost_of(node_.value) + 1;
+    const int64_t terms =
+        node_.reduces() ? passes::element_estimate(node_.reduction) * cost_of(node_.summand()) : 0;
+    const int64_t vectors = passes::element_estimate(node_.shape) / panels_.lanes;
+    const int64_t work = vectors * (terms + (node_.tile.empty() ? cost : kAccumulators));
+    Kernel kernel;
+    kernel.function = {node_.reduces() ? "window" : "map", {}, builder_.finish()};
+    kernel.split = {element_count(grid_), 1,     node_.shape.back(),
+                    panels_.width(),      false, useful_threads(static_cast<double>(work))};
+    return kernel;
+  }
+
+ private:
+  /// One vector of outputs.
+  struct Point {
+    Indices indices;
+    Lanes lanes;
+    Expr valid;
+    Expr total;
+  };
+
+  void choose_tile() {
+    tile_.assign(node_.shape.size(), 1);
+    if (panels_.lanes == 1) return;
+    int64_t together = 1;
+    if (node_.reduces() && tile_.size() > 1) {
+      const int64_t extent = estimate(node_.shape.end()[-2]);
+      const int64_t tiles = (extent + kAccumulators - 1) / kAccumulators;
+      together = tile_.end()[-2] = (extent + tiles - 1) / tiles;
+    }
+    if (node_.reduces() || cost_of(node_.value) < 2 * kAccumulators)
+      panels_.vectors = std::max<int64_t>(4 / together, 1);
+  }
+
+  /// Whether no tile at `place` along the last tiled axis is ragged or reads padding along that axis.
+  bool is_interior(const Expr& place) const {
+    const size_t axis = grid_.size() - 1;
+    const Expr variable = node_.axes()[axis];
+    std::vector<Expr> conditions;
+    if (const auto term = passes::as_padded_read(node_.term)) conditions = conjuncts(term->inside);
+    std::erase_if(conditions, [&](const Expr& condition) { return !contains(condition, variable); });
+    const Expr index = place * tile_[axis] + counter("offset", tile_[axis]);
+    return (substitute(all_of(conditions), {{variable, index}}) & (index < node_.shape[axis])).is(1);
+  }
+
+  void split_off_borders(Indices places) {
+    if (!node_.reduces() || grid_.empty() || !grid_.back().is_const() || panels_.lanes == 1)
+      return compute_row(places);
+    const int64_t tiles = grid_.back().attribute();
+    int64_t begin = 0;
+    int64_t end = tiles;
+    while (begin < std::min(end, kMostBorderTiles) && !is_interior(begin)) ++begin;
+    while (end > std::max(begin, tiles - kMostBorderTiles) && !is_interior(end - 1)) --end;
+
+    const Expr place = builder_.let("tile", places.back());
+    const std::function<void(int64_t)> from = [&](int64_t first) {
+      const int64_t next = first == begin && end > begin ? end : first + 1;
+      const auto these = [&] {
+        places.back() = builder_.let_below("tile", place - first, next - first) + first;
+        compute_row(places);
+      };
+      builder_.branch(next == tiles ? bool_const(true) : place < next, these, [&] { from(next); });
+    };
+    from(0);
+  }
+
+  void compute_row(const Indices& places) {
+    const KernelFrame& frame = kernel_frame();
+    const int64_t width = panels_.width();
+    const bool one_panel = panels_.count().is(1);
+    builder_.loop("panel", one_panel ? 0 : frame.channel_begin / width,
+                  one_panel ? 1 : ceil_div(frame.channel_end, width), panels_.count(),
+                  [&](const Expr& panel) {
+                    panels_.with_vectors(builder_, panel, [&](const std::vector<Lanes>& vectors) {
+                      compute_points(points_of(places, vectors));
+                    });
+                  });
+  }
+
+  std::vector<Point> points_of(const Indices& places, const std::vector<Lanes>& vectors) const {
+    const Shape tile(tile_.begin(), tile_.end() - 1);
+    std::vector<Point> points;
+    for (int64_t position = 0; position < element_count(tile).attribute(); ++position) {
+      Indices indices = unflatten(position, tile);
+      Expr valid = bool_const(true);
+      for (size_t axis = 0; axis < tile.size(); ++axis) {
+        const bool first = indices[axis].is(0);
+        indices[axis] = indices[axis] + places[axis] * tile[axis];
+        if (!first) valid = valid & (indices[axis] < node_.shape[axis]);
+      }
+      if (valid.is(0)) continue;
+      for (const Lanes& lanes : vectors) {
+        points.push_back({indices, lanes, valid, {}});
+        points.back().indices.push_back(lanes.index());
+      }
+    }
+    return points;
+  }
+
+  void compute_points(std::vector<Point> points) {
+    if (node_.reduces()) {
+      for (Point& point : points) {
+        point.total = builder_.mutable_variable(
+            "total", identity_of(node_.reducer, {node_.accumulator_type, point.lanes.count}));
+      }
+      reduce(points);
+    }
+    Block stores;
+    for (const Point& point : points) {
+      stores.emplace_back(
+          finish_outputs(context_, nest_, point.indices, point.lanes, point.total, point.valid));
+    }
+    builder_.add_together(std::move(stores));
+  }
+
+  bool is_neutral(const Expr& term) const {
+    return node_.weight.defined() ? term.is(0) : term == identity_of(node_.reducer, term.type());
+  }
+
+  void reduce(const std::vector<Point>& points) {
+    Shape looped = node_.reduction;
+    const int64_t window = looped.empty() ? 1 : looped.back().as_int().value_or(0);
+    const bool unrolled =
+        !looped.empty() && window > 0 && window <= kLongestUnrolledWindow && panels_.lanes > 1;
+    if (unrolled) looped.pop_back();
+    builder_.loops("r", looped, [&](const Indices& outer) {
+      std::vector<Indices> steps(unrolled ? window : 1, outer);
+      for (size_t step = 0; unrolled && step < steps.size(); ++step) steps[step].emplace_back(step);
+      const std::optional<passes::PaddedRead> term = passes::as_padded_read(node_.term);
+      if (!term) return add_terms(points, steps, node_.term);
+
+      // Padding that all of these terms have in common, such as a whole row of it, is one branch.
+      std::vector<Expr> common;
+      std::vector<Expr> rest;
+      for (const Expr& condition : conjuncts(term->inside)) {
+        const auto uses = [&](const Expr& axis) { return !axis.is_const() && contains(condition, axis); };
+        const bool varies = uses(node_.axes().back()) || (unrolled && uses(node_.reduction_axes().back())) ||
+                            (!grid_.empty() && tile_.end()[-2] > 1 && uses(node_.axes().end()[-2]));
+        (varies ? rest : common).push_back(condition);
+      }
+      builder_.branch(
+          substitute(all_of(common), bindings_at(points.front(), steps.front())),
+          [&] { add_terms(points, steps, select(all_of(rest), term->read, term->padding)); },
+          [&] { add_terms(points, steps, term->padding); });
+    });
+  }
+
+  Bindings bindings_at(const Point& point, const Indices& step) const {
+    Bindings bindings = ir::bind(node_.axes(), point.indices);
+    bindings.merge(ir::bind(node_.reduction_axes(), step));
+    return bindings;
+  }
+
+  void add_terms(const std::vector<Point>& points, const std::vector<Indices>& steps, const Expr& term) {
+    Block updates;
+    for (const Point& point : points) {
+      Expr total = point.total;
+      for (const Indices& step : steps) {
+        const auto at_step = [&](const Expr& expr) { return substitute(expr, bindings_at(point, step)); };
+        const auto vector = [&](const Expr& expr) {
+          return point.lanes.vector(context_.operands.lower(expr, point.lanes, point.valid));
+        };
+        const Expr element = at_step(term);
+        if (is_neutral(element)) continue;
+        total = accumulate(node_, total, vector(element),
+                           node_.weight.defined() ? vector(at_step(node_.weight)) : Expr());
+      }
+      if (total != point.total) updates.emplace_back(Assign{point.total, total});
+    }
+    builder_.add_together(std::move(updates));
+  }
+
+  const Context& context_;
+  const Nest& nest_;
+  const Node& node_;
+  std::vector<int64_t> tile_;
+  Panels panels_;
+  Shape grid_;  ///< tiles along each axis but the last
+  Builder builder_;
+};
+
+}  // namespace
+
+Kernel generate_map(const Context& context, const Nest& nest, int lanes) {
+  return MapGenerator(context, nest, lanes).generate();
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,75 @@
+#include "kernels/operands.h"
+
+#include <algorithm>
+
+#include "ir/polynomial.h"
+#include "ir/rewrite.h"
+
+namespace ingot::kernels {
+
+using namespace ir;
+
+Operands::Operands(const Graph& graph, TensorId output, const Addressing& addressing) : graph_(graph) {
+  std::vector<TensorId> tensors = graph[output].sources();
+  tensors.insert(tensors.begin(), output);
+  for (const TensorId id : tensors) {
+    const Expr position = addressing(id);
+    const int64_t start = Polynomial(position).constant();
+    const std::string name = id == output ? "out" : "in" + std::to_string(arguments_.size() - 1);
+    operands_[id] = {variable(name, Type::pointer_to(graph[id].dtype)), position - start};
+    arguments_.push_back({id, start});
+  }
+}
+
+Expr Operands::pointer(const Expr& read) const { return operands_.at(tensor_of(read)).pointer; }
+
+Expr Operands::position(const Expr& read) const {
+  return substitute(operands_.at(tensor_of(read)).position,
+                    ir::bind(graph_[tensor_of(read)].axes(), read.args()));
+}
+
+Expr Operands::lower(const Expr& expr, const Lanes& lanes, const Expr& guard) const {
+  std::unordered_map<Expr, Bindings> done;  // for each guard
+  const std::function<Expr(const Expr&, const Expr&)> visit = [&](const Expr& part, const Expr& active) {
+    if (!part.reads_memory()) return part;
+    if (const auto found = done[active].find(part); found != done[active].end()) return found->second;
+    std::vector<Expr> args = part.args();
+    Expr result;
+    if (part.op() == Op::Select && !args[0].reads_memory()) {
+      const Expr inside = active & args[0];
+      const Expr taken = visit(args[1], inside);
+      const bool pads_with_zero =
+          taken.op() == Op::Load && taken.arg(2) == inside && args[2] == int_const(part.type(), 0);
+      result = pads_with_zero ? taken : select(args[0], taken, visit(args[2], active & ~args[0]));
+    } else {
+      for (Expr& arg : args) arg = visit(arg, active);
+      result = with_args(part, std::move(args));
+    }
+    if (part.op() == Op::Read) {
+      const Expr at = position(result);
+      const Expr mask = lanes.valid.is(1) || !contains(at, lanes.lane()) ? active : active & lanes.valid;
+      const bool safe = mask.is(1) || in_bounds(result.args(), graph_[tensor_of(part)].shape).is(1);
+      result = load(pointer(part), at, 1, safe ? bool_const(true) : mask);
+    }
+    return done[active][part] = result;
+  };
+  return visit(expr, guard);
+}
+
+Store Operands::store(const Expr& destination, const Expr& value, const Lanes& lanes,
+                      const Expr& guard) const {
+  const Expr element =
+      lanes.vectorize(load(pointer(destination), position(destination), 1, guard & lanes.valid));
+  return {element.arg(0), element.arg(1), value, element.arg(2)};
+}
+
+void Operands::declare(Kernel& kernel) const {
+  kernel.arguments = arguments_;
+  std::vector<Expr>& parameters = kernel.function.parameters;
+  for (const Argument& argument : arguments_) parameters.push_back(operands_.at(argument.tensor).pointer);
+  std::vector<Expr> operands;
+  transform(kernel.function.body, [&](const Expr& expr) { return operands.emplace_back(expr); });
+  std::ranges::copy_if(subexpressions(operands), std::back_inserter(parameters), is_symbol);
+}
+
+}  // namespace ingot::kernels

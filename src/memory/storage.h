@@ -1,0 +1,41 @@
+// Which buffer each tensor lies in, and when each buffer is in use.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace ingot::memory {
+
+enum class Device : uint8_t { Cpu = 1 };  ///< DLPack's numbers
+
+enum class Space : uint8_t { Input, Output, Weights, Workspace };
+
+struct Buffer {
+  Space space = Space::Workspace;
+  Device device = Device::Cpu;
+  int port = 0;  ///< of an input or output
+  ir::Expr bytes;
+  Bytes data;      ///< of weights
+  int first = -1;  ///< the steps that use it
+  int last = -1;
+};
+
+struct Location {
+  int buffer = 0;     ///< the storage id
+  ir::Expr position;  ///< in elements, as an Expr of the tensor's axes
+};
+
+struct Storage {
+  std::vector<ir::TensorId> steps;  ///< the nodes that run, in order
+  std::vector<Buffer> buffers;
+  std::unordered_map<ir::TensorId, Location> locations;
+};
+
+/// Results and the parts of Concats are written where they belong, equal constants are stored once, and an
+/// elementwise result takes the place of a source that is no longer needed. Needs `insert_copies` to have
+/// run.
+Storage assign_storage(const ir::Graph& graph);
+
+}  // namespace ingot::memory

@@ -1,0 +1,86 @@
+#include "passes/analysis.h"
+
+#include <algorithm>
+
+#include "ir/rewrite.h"
+
+namespace ingot::passes {
+
+using namespace ir;
+
+std::vector<bool> find_constants(const Graph& graph) {
+  std::vector<bool> constant(graph.size());
+  for (const TensorId id : graph.order()) {
+    const Node& node = graph[id];
+    constant[id] = node.kind != NodeKind::Input && static_shape(node.shape) && static_shape(node.reduction) &&
+                   std::ranges::all_of(node.sources(), [&](TensorId source) { return constant[source]; }) &&
+                   std::ranges::none_of(subexpressions({node.value, node.term, node.weight}), is_symbol);
+  }
+  return constant;
+}
+
+int64_t element_estimate(const Shape& shape) { return estimate(element_count(shape)); }
+
+int64_t byte_estimate(const Node& node) { return element_estimate(node.shape) * size_of(node.dtype); }
+
+Expr position_of(const Graph& graph, const Expr& read) {
+  return flatten(read.args(), graph[tensor_of(read)].shape);
+}
+
+bool reads_in_order(const Graph& graph, const Node& node, const Expr& read) {
+  return element_count(graph[tensor_of(read)].shape) == element_count(node.shape) &&
+         position_of(graph, read) == flatten(node.axes(), node.shape);
+}
+
+namespace {
+
+bool only_moves(const Expr& value) {
+  if (value.op() == Op::Read) return std::ranges::none_of(value.args(), &Expr::reads_memory);
+  if (value.op() == Op::Select) {
+    return !value.arg(0).reads_memory() && only_moves(value.arg(1)) && only_moves(value.arg(2));
+  }
+  return value.is_const();
+}
+
+}  // namespace
+
+bool is_view(const Node& node) {
+  return node.kind == NodeKind::Reshape ||
+         (node.kind == NodeKind::Compute && !node.reduces() && only_moves(node.value));
+}
+
+Expr inline_reads(const Graph& graph, const Expr& expr, const std::function<bool(TensorId)>& wanted) {
+  return rewrite(expr, [&](const Expr& part) {
+    const bool replace = part.op() == Op::Read && wanted(tensor_of(part));
+    return replace ? element_of(graph, graph[tensor_of(part)], part.args()) : part;
+  });
+}
+
+std::optional<PaddedRead> as_padded_read(const Expr& expr) {
+  if (expr.op() == Op::Read) return PaddedRead{expr, bool_const(true), int_const(expr.type(), 0)};
+  if (expr.op() == Op::Select && only_moves(expr) && expr.arg(1).op() == Op::Read && expr.arg(2).is_const()) {
+    return PaddedRead{expr.arg(1), expr.arg(0), expr.arg(2)};
+  }
+  return {};
+}
+
+Expr materialize(Graph& graph, const Expr& value, const Indices& variables, const Shape& extents) {
+  return graph.compute(
+      extents, [&](const Indices& i) { return substitute(value, ir::bind(variables, i)); })(variables);
+}
+
+Expr materialize(Graph& graph, const Expr& value, const Node& node) {
+  Indices variables;
+  Shape extents;
+  for (const auto& [axes, shape] :
+       {std::pair(node.reduction_axes(), node.reduction), {node.axes(), node.shape}}) {
+    for (size_t axis = 0; axis < axes.size(); ++axis) {
+      if (axes[axis].is_const() || !contains(value, axes[axis])) continue;
+      variables.push_back(axes[axis]);
+      extents.push_back(shape[axis]);
+    }
+  }
+  return materialize(graph, value, variables, extents);
+}
+
+}  // namespace ingot::passes

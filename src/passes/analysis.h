@@ -1,0 +1,43 @@
+// Questions that several passes ask of a graph.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace ingot::passes {
+
+/// For each tensor that the results need, whether it can be computed at compile time.
+std::vector<bool> find_constants(const ir::Graph& graph);
+
+/// Typical sizes, for cost models.
+int64_t element_estimate(const ir::Shape& shape);
+int64_t byte_estimate(const ir::Node& node);
+
+/// The row-major position that a Read refers to.
+ir::Expr position_of(const ir::Graph& graph, const ir::Expr& read);
+/// Whether each output of `node` reads the element at its own position, of a tensor of the same size.
+bool reads_in_order(const ir::Graph& graph, const ir::Node& node, const ir::Expr& read);
+
+/// Whether the node only moves elements or pads them.
+bool is_view(const ir::Node& node);
+/// Replaces Reads of the nodes that `wanted` accepts by those nodes' elements.
+ir::Expr inline_reads(const ir::Graph& graph, const ir::Expr& expr,
+                      const std::function<bool(ir::TensorId)>& wanted);
+
+/// `inside ? read : padding`
+struct PaddedRead {
+  ir::Expr read;
+  ir::Expr inside;
+  ir::Expr padding;
+};
+std::optional<PaddedRead> as_padded_read(const ir::Expr& expr);
+
+/// A new tensor that holds `value` for each value of `variables`, and the Read that stands for `value`.
+ir::Expr materialize(ir::Graph& graph, const ir::Expr& value, const ir::Indices& variables,
+                     const ir::Shape& extents);
+/// The same over just those of a node's axes that `value` uses: reduction axes first, then the outputs'.
+ir::Expr materialize(ir::Graph& graph, const ir::Expr& value, const ir::Node& node);
+
+}  // namespace ingot::passes

@@ -1,0 +1,121 @@
+// Packed weights are [batch..., panel, outer reduction..., step, channel in panel, depth]: the order in which
+// the inner loop reads them. Packing is an ordinary Compute, which constant folding removes.
+#include <algorithm>
+
+#include "ir/polynomial.h"
+#include "ir/rewrite.h"
+#include "passes/analysis.h"
+#include "passes/contraction.h"
+#include "passes/passes.h"
+
+namespace ingot::passes {
+namespace {
+
+using namespace ir;
+
+/// Joins the two innermost reduction axes while they are contiguous, so that few channels still fill a dot.
+void lengthen_inner_run(const Graph& graph, Node& node, int depth) {
+  while (node.reduction.size() > 1 && !(node.reduction.back() % depth).is(0) && node.term.op() == Op::Read) {
+    Node joined = node;
+    const Expr inner = joined.reduction.back();
+    joined.reduction.pop_back();
+    joined.reduction.back() = joined.reduction.back() * inner;
+    Indices axes = joined.reduction_axes();
+    const Expr run = axes.back();
+    axes.back() = run / inner;
+    axes.push_back(run % inner);
+    joined.transform(
+        [&](const Expr& expr) { return substitute(expr, ir::bind(node.reduction_axes(), axes)); });
+    if (stride_of(position_of(graph, joined.term), run) != Expr(1)) return;
+    node = std::move(joined);
+  }
+}
+
+/// Converts the term's whole source once. Fusion then puts that in the epilogue of its producer, if it can.
+void convert_term(Graph& graph, Node& node, const PaddedRead& term, DType to) {
+  const bool shifts = to == DType::U8;
+  const auto convert = [&](const Expr& x) { return shifts ? cast(to, x) ^ 128 : cast(to, x); };
+  const Tensor source = graph.tensor(tensor_of(term.read));
+  const Tensor converted =
+      graph.compute(source.shape(), [&](const Indices& i) { return convert(source(i)); });
+  node.term = select(term.inside, converted(term.read.args()), convert(term.padding));
+  if (!shifts) return;
+
+  Shape shape = node.shape;
+  for (const size_t row : axis_roles(node).value_or(AxisRoles{}).rows) shape[row] = 1;
+  const Tensor excess = graph.reduce(shape, Op::Add, node.reduction, [&](const Indices&, const Indices&) {
+    return cast(node.accumulator_type, node.weight) * 128;
+  });
+  node.value = substitute(node.value, {{node.accumulator(), node.accumulator() - excess(node.axes())}});
+}
+
+void pack_weight(Graph& graph, Node& node, const AxisRoles& roles, const MacUnit& unit) {
+  const Indices axes = node.axes();
+  const int64_t width = node.tile.back();
+  Indices variables;
+  Shape extents;
+  Indices indices;
+  const auto add_axis = [&](const Expr& index, const Expr& extent) {
+    indices.push_back(index);
+    extents.push_back(extent);
+    return variables.emplace_back(counter("p" + std::to_string(variables.size()), extent));
+  };
+  Indices outputs = axes;
+  for (const size_t batch : roles.batches) outputs[batch] = add_axis(axes[batch], node.shape[batch]);
+  const Expr panel = add_axis(axes.back() / width, ceil_div(node.shape.back(), width));
+  Indices steps = node.reduction_axes();
+  for (size_t axis = 0; axis + 1 < steps.size(); ++axis)
+    steps[axis] = add_axis(steps[axis], node.reduction[axis]);
+  const Expr inner = steps.back();
+  const Expr step = add_axis(inner / unit.depth, ceil_div(node.reduction.back(), unit.depth));
+  outputs.back() = panel * width + add_axis(axes.back() % width, width);
+  steps.back() = step * unit.depth + add_axis(inner % unit.depth, unit.depth);
+
+  Bindings bindings = ir::bind(axes, outputs);
+  bindings.merge(ir::bind(node.reduction_axes(), steps));
+  const Expr inside = (outputs.back() < node.shape.back()) & (steps.back() < node.reduction.back());
+  const Expr value = select(inside, cast(unit.weight, substitute(node.weight, std::move(bindings))), 0);
+  node.weight = read(graph, tensor_of(materialize(graph, value, variables, extents)), indices);
+}
+
+bool has_evenly_spaced_rows(const Graph& graph, const Node& node, const AxisRoles& roles,
+                            const PaddedRead& term) {
+  const Shape extents = extents_of(node, roles.rows);
+  const Expr row = counter("row", element_count(extents));
+  Indices axes = node.axes();
+  for (size_t place = 0; const Expr& index : unflatten(row, extents)) axes[roles.rows[place++]] = index;
+  const auto stride = stride_of(substitute(position_of(graph, term.read), ir::bind(node.axes(), axes)), row);
+  return term.inside.is(1) && stride && stride->is_const();
+}
+
+}  // namespace
+
+void pack_operands(Graph& graph, const target::Target& target) {
+  const std::vector<bool> constant = find_constants(graph);
+  for (const TensorId id : graph.order()) {
+    Node& node = graph[id];
+    const std::optional<AxisRoles> roles = axis_roles(node);
+    const std::optional<PaddedRead> term = roles ? as_padded_read(node.term) : std::nullopt;
+    if (constant[id] || !roles || !term) continue;
+    graph.current_layers = node.layers;
+    const bool constant_weight = std::ranges::all_of(
+        find_all(Op::Read, {node.weight}), [&](const Expr& read) { return constant[tensor_of(read)]; });
+    const MacUnit unit = choose_mac_unit(node, target, constant_weight);
+    const RegisterTile tile =
+        choose_tile(element_estimate(extents_of(node, roles->rows)), estimate(node.shape.back()),
+                    has_evenly_spaced_rows(graph, node, *roles, *term), unit, target);
+    node.tile.assign(node.shape.size(), 1);
+    if (!roles->rows.empty()) node.tile[roles->rows.back()] = tile.rows;
+    node.tile.back() = tile.vectors * unit.lanes;
+
+    if (node.reduction.empty()) node.reduction = {1};
+    if (unit.term != node.term.dtype()) convert_term(graph, node, *term, unit.term);
+    lengthen_inner_run(graph, node, unit.depth);
+    const bool usable_in_place =
+        node.weight.op() == Op::Read && unit.depth == 1 &&
+        (unit.lanes == 1 || stride_of(position_of(graph, node.weight), node.axes().back()) == Expr(1));
+    if (constant_weight || !usable_in_place) pack_weight(graph, node, *roles, unit);
+  }
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,36 @@
+// Graph to graph, in the order in which the pipeline runs them.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/graph.h"
+#include "target/target.h"
+
+namespace ingot::passes {
+
+/// Removes repeated nodes, empty tensors and reductions of one term, and turns scalar constants into
+/// literals.
+void simplify(ir::Graph& graph);
+
+/// Inlines every view, and orders each node's axes as its source lies in memory. Transposes cancel that way.
+void choose_layouts(ir::Graph& graph);
+
+/// Joins nodes by substitution, up to `max_layers` of the model's layers in each.
+void fuse(ir::Graph& graph, int64_t max_layers);
+
+/// Moves constant factors of a Contract's epilogue, such as a batch norm's, into its weights.
+void fold_scales(ir::Graph& graph);
+
+/// Rewrites the 3 x 3 float convolutions for which Winograd's algorithm is estimated to be faster.
+void apply_winograd(ir::Graph& graph, const target::Target& target);
+
+/// Gives each matrix-like Contract its register tile, and its operands the form that the inner loop reads.
+void pack_operands(ir::Graph& graph, const target::Target& target);
+
+/// Computes all that does not depend on the inputs.
+void fold_constants(ir::Graph& graph);
+
+/// Adds the copies without which a tensor would have to lie in two places, such as two Concats.
+void insert_copies(ir::Graph& graph);
+
+}  // namespace ingot::passes
