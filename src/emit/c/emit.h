@@ -1,0 +1,23 @@
+// Loops to C99 that needs only <stdint.h>.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/loops.h"
+
+namespace ingot::emit::c {
+
+/// Two source files.
+struct Source {
+  std::string kernels;
+  /// Defines `static int32_t run_model`, which takes the host function's parameters and lacks only a caller.
+  std::string host;
+};
+
+/// The program is scalar and legalised, and its kernels take any scratch as a parameter. Each kernel becomes
+/// the function `<prefix><name>`. `layers` has, for each step, the source model's names for its work.
+Source emit(ir::Program program, const std::string& prefix,
+            const std::vector<std::vector<std::string>>& layers);
+
+}  // namespace ingot::emit::c
