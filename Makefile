@@ -6,7 +6,7 @@ INGOT := build/bin/ingot
 VENV := build/venv
 BENCH_VENV := build/bench-venv
 
-.PHONY: all demo test sanitize lint format bench clean build-packages lint-packages
+.PHONY: all demo test sanitize lint format bench clean build-packages test-packages lint-packages
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -16,7 +16,7 @@ demo: all
 	$(INGOT) compile examples/digits/digits.onnx -o build/digits.tar
 	$(INGOT) run build/digits.tar --inputs examples/digits/sample.npz --print-top 3 --print-time
 
-test: all $(VENV)/installed
+test: all test-packages $(VENV)/installed
 	cmake --build --preset release -j $(JOBS) --target tests
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
@@ -43,7 +43,7 @@ bench: all $(BENCH_VENV)/installed
 clean:
 	rm -rf build
 
-build-packages lint-packages:
+build-packages test-packages lint-packages:
 	@scripts/install-packages.sh $(@:-packages=)
 
 build/build.ninja: CMakePresets.json | build-packages

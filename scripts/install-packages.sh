@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the system packages that a job needs and that are missing. Usage: install-packages.sh build|lint
+# Installs the system packages that a job needs and that are missing. Usage: install-packages.sh build|test|lint
 set -eu
 
 case "$1" in
@@ -10,9 +10,11 @@ case "$1" in
               flatbuffers-compiler libflatbuffers-dev
               libgmock-dev libgtest-dev librapidcheck-dev"
     ;;
+  test) packages="clang-19 libclang-rt-19-dev gcc-arm-none-eabi libnewlib-arm-none-eabi gcc-riscv64-unknown-elf
+                  qemu-system-arm qemu-system-misc" ;;
   lint) packages="clang-format-19 clang-tidy-19" ;;
   *)
-    echo "usage: $0 build|lint" >&2
+    echo "usage: $0 build|test|lint" >&2
     exit 2
     ;;
 esac

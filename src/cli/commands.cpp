@@ -34,14 +34,16 @@ class CompileCommand {
     command.add_option("MODEL", request_.model.path, "An ONNX or TFLite model")->required();
     command.add_option("-o,--output", request_.output, "The package to write")->default_str("module.tar");
     command.add_option("--target", choices_.target,
-                       "Such as 'llvm -mcpu=haswell'; llvm alone is this machine");
+                       "Such as 'llvm -mcpu=haswell' or 'c -mcpu=cortex-m4'; llvm alone is this machine");
     command.add_option("--input-shapes", input_shapes_,
                        "Sizes for open dimensions: \"name:[1,3,224,224] ...\"");
     command.add_option("--model-format", request_.model.format,
                        "onnx or tflite; by default, from the model's suffix");
-    command.add_option("-f,--output-format", request_.output_format, "so: a package of native code");
+    command.add_option("-f,--output-format", request_.output_format,
+                       "so for native code, mlf for C; by default, from the target");
     command.add_option("--executor", choices_.executor, "See `ingot list executors`")->capture_default_str();
-    command.add_option("--runtime", choices_.runtime, "See `ingot list runtimes`")->capture_default_str();
+    command.add_option("--runtime", choices_.runtime,
+                       "See `ingot list runtimes`; by default, from the target");
     add_repeatable(command, "--pass-config", choices_.pass_config, "See `ingot list passes`; repeatable")
         ->type_name("NAME=VALUE");
     add_repeatable(command, "--dump-code", dump_formats_,
@@ -51,6 +53,7 @@ class CompileCommand {
                    fmt::format("Print the IR after any of: {}", fmt::join(driver::pass_names(), ", ")))
         ->type_name("PASS,...");
     command.add_flag("--json", json_, "Describe the package as one JSON object");
+    add_firmware_flags(command);
     for (const target::Kind& kind : target::registry()) {
       if (kind.category != target::Category::Pass) add_registry_flags(command, kind);
     }
@@ -62,6 +65,9 @@ class CompileCommand {
     options.dump_formats = parse_names("--dump-code", dump_formats_, driver::dump_formats());
     options.print_ir_after = parse_names("--print-ir-after", print_ir_after_, driver::pass_names());
     options.configuration = target::configure(choices_);
+    options.module_name = package::mlf::module_name(options.module_name);
+    if (!pool_speeds_.empty())
+      options.configuration.notices.emplace_back("ingot fills pools in their order, whatever their speeds");
     Progress progress;
     options.print_ir = [&](std::string_view pass, const std::string& ir) {
       progress.print(json_ ? stderr : stdout, fmt::format("// IR after {}\n{}\n", pass, printable(ir)));
@@ -71,6 +77,36 @@ class CompileCommand {
   }
 
  private:
+  void add_firmware_flags(CLI::App& command) {
+    const auto listed = [](CLI::Option* option, const char* value) {
+      option->type_name(value)->group("Firmware");
+    };
+    target::PoolRequest& pools = choices_.pools;
+    listed(command.add_option("--module-name", request_.options.module_name, "The <mod> of tvmgen_<mod>_run")
+               ->capture_default_str(),
+           "NAME");
+    listed(command.add_flag("--append", request_.append, "Keep the other models of an existing archive"), "");
+    listed(command.add_option("--workspace-pools", pools.workspace, "Memories for activations, best first"),
+           "POOL,...");
+    listed(
+        add_repeatable(command, "--workspace-pools-size-hint-bytes", pools.workspace_limits, "A hard limit"),
+        "POOL:N");
+    listed(add_repeatable(command, "--workspace-pools-targets", pools.targets,
+                          "Optional, since there is only c"),
+           "POOL:c");
+    listed(command.add_option("--constant-pools", pools.constant, "Memories for weights, best first"),
+           "POOL,...");
+    listed(add_repeatable(command, "--constant-pools-size-hint-bytes", pools.constant_limits, "A hard limit"),
+           "POOL:N");
+    listed(add_repeatable(command, "--pin-tensor", pools.pins, "Put a tensor in a pool; repeatable"),
+           "TENSOR:POOL");
+    for (const std::string speed :
+         {"clock-frequency-hz", "read-bandwidth-bytes-per-cycle", "write-bandwidth-bytes-per-cycle",
+          "read-latency-cycles", "write-latency-cycles", "target-burst-bytes"}) {
+      add_repeatable(command, "--workspace-pools-" + speed, pool_speeds_, "")->group("");
+    }
+  }
+
   void add_registry_flags(CLI::App& command, const target::Kind& kind) {
     for (const target::Option& option : kind.options) {
       const std::string flag = kind.flag(option);
@@ -87,6 +123,7 @@ class CompileCommand {
   std::string input_shapes_;
   std::vector<std::string> dump_formats_;
   std::vector<std::string> print_ir_after_;
+  std::vector<std::string> pool_speeds_;
   bool json_ = false;
 };
 
@@ -106,7 +143,11 @@ class RunCommand {
         ->capture_default_str();
     add_count(command, "--threads", request_.threads, "By default, the cores that this process may use");
     command.add_flag("--profile", request_.profile, "Time each kernel");
-    command.add_option("--device", request_.device, "Where to run")->capture_default_str();
+    command.add_option("--device", request_.device, "cpu, or qemu for a C package")->capture_default_str();
+    command.add_option("--module-name", request_.module_name, "Which model of a C package that has several");
+    add_count(command, "--timeout", request_.timeout_seconds,
+              "Seconds that an inference of a C package may take")
+        ->capture_default_str();
     command.add_flag("--json", json_, "Print the results as one JSON object");
   }
 
@@ -117,6 +158,7 @@ class RunCommand {
     const driver::RunResult result = driver::run(request_, progress);
     if (json_) return driver::to_json(result, top_count_);
     std::vector<std::string> parts;
+    if (result.board) parts.push_back(driver::format_usage(*result.board));
     if (request_.profile) parts.push_back(driver::format_profile(result));
     if (print_time_) parts.push_back(driver::format_times(result.times_ms));
     if (top_count_ > 0) parts.push_back(driver::format_top(result, top_count_));
@@ -186,7 +228,7 @@ void complete_flags(const CLI::App& app, std::vector<std::string>& arguments) {
 }  // namespace
 
 std::string execute(std::vector<std::string> arguments) {
-  CLI::App app("Compiles trained neural networks to native code, and runs them.", "ingot");
+  CLI::App app("Compiles trained neural networks to native code or C, and runs them.", "ingot");
   app.set_version_flag("--version", "ingot " INGOT_VERSION);
   app.require_subcommand(0, 1);
   app.option_defaults()->take_last();

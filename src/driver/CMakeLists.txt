@@ -2,3 +2,4 @@ ingot_library(driver
   PUBLIC ingot_emit ingot_executor ingot_import ingot_package
   PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(pipeline.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_VERIFY_IR=$<BOOL:${INGOT_VERIFY_IR}>)
+ingot_embed(ingot_driver harness_files ${PROJECT_SOURCE_DIR}/runtime/harness)

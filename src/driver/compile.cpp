@@ -4,6 +4,7 @@
 
 #include "driver/pipeline.h"
 #include "driver/stopwatch.h"
+#include "package/mlf/archive.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -12,15 +13,23 @@ namespace ingot::driver {
 namespace {
 
 void check_output(const CompileRequest& request) {
-  if (request.output_format != "so") {
-    refuse("ingot has no output format '{}'; leave the flag out to get a package for `ingot run`",
+  const bool is_c = request.options.configuration.target.is_c;
+  const std::string_view kind = is_c ? "c" : "llvm";
+  if (!request.output_format.empty() && request.output_format != (is_c ? "mlf" : "so")) {
+    refuse("target {} has no output format '{}'; --target llvm gives so, and --target c gives mlf", kind,
            request.output_format);
   }
+  for (const std::string& format : request.options.dump_formats) {
+    if (is_c ? format == "ll" || format == "asm" : format == "c") {
+      refuse("target {} has no {} to dump; --target llvm has ll and asm, and --target c has c", kind, format);
+    }
+  }
+  if (request.append && !is_c)
+    refuse("only a C archive holds several models; leave --append out, or use --target c");
   const std::string suffix = lower_case(request.output.extension().string());
   if (suffix == ".so" || suffix == ".a" || suffix == ".o") {
-    refuse(
-        "ingot does not write {} files; name a .tar package, which `ingot run` and the runtime library load",
-        suffix);
+    refuse("ingot does not write {} files; name a .tar package, {}", suffix,
+           is_c ? "and build the C in it" : "which `ingot run` and the runtime library load");
   }
   refuse_overwriting(request.model.path, request.output);
   check_writable(request.output);
@@ -63,16 +72,23 @@ Build build_package(const CompileRequest& request, Progress& progress) {
   manifest.runtime = configuration.runtime.kind().name;
   manifest.inputs = std::move(inputs);
   manifest.outputs = std::move(outputs);
+  if (result.module) {
+    result.module->manifest = manifest;
+    result.module->keeps_output_names = format_name(request.model) == "tflite";
+  }
   return result;
 }
 
 }  // namespace
 
-std::vector<std::string> dump_formats() { return {"relay", "tir", "ll", "asm"}; }
+std::vector<std::string> dump_formats() { return {"relay", "tir", "ll", "asm", "c"}; }
 
 CompileResult compile(const CompileRequest& request, Progress& progress) {
   const Stopwatch stopwatch;
   check_output(request);
+  Files archive;
+  if (request.append && exists(request.output)) archive = package::mlf::read_archive(request.output);
+  for (const std::string& notice : request.options.configuration.notices) progress.notice(notice);
   const Build built = build_package(request, progress);
 
   progress.stage("writing the package");
@@ -82,7 +98,12 @@ CompileResult compile(const CompileRequest& request, Progress& progress) {
     result.dumps.push_back(request.output.string() + "." + format);
     files.emplace_back(result.dumps.back()).write(built.dumps.at(format));
   }
-  package::write(built.contents, files.emplace_back(request.output));
+  if (built.module) {
+    package::mlf::add(*built.module, archive);
+    package::mlf::write(archive, files.emplace_back(request.output));
+  } else {
+    package::write(built.contents, files.emplace_back(request.output));
+  }
   for (OutputFile& file : files) file.commit();
   result.compile_ms = stopwatch.milliseconds();
   return result;

@@ -13,7 +13,8 @@ namespace ingot::driver {
 struct CompileRequest {
   ModelSource model;
   std::filesystem::path output = "module.tar";
-  std::string output_format = "so";
+  std::string output_format;  ///< empty: the one for the target
+  bool append = false;        ///< keep the other models of an existing archive
   CompileOptions options;
 };
 

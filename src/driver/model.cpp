@@ -78,6 +78,8 @@ std::vector<std::string> pin_batch(const ir::Graph& graph, const ModelSource& so
 
 }  // namespace
 
+std::string format_name(const ModelSource& source) { return format_of(source).name; }
+
 ir::Graph load_model(const ModelSource& source, Progress& progress) {
   progress.stage("reading the model");
   refuse_placeholder(source.path, map_file(source.path));

@@ -15,6 +15,9 @@ struct ModelSource {
   import::InputShapes input_shapes;
 };
 
+/// "onnx" or "tflite"
+std::string format_name(const ModelSource& source);
+
 /// Imports a model, with static shapes on its inputs and outputs. An open batch size becomes 1, with a
 /// notice; any other open dimension is a UserError.
 ir::Graph load_model(const ModelSource& source, Progress& progress);

@@ -12,7 +12,8 @@ namespace ingot::driver {
 /// What the pipeline is asked to do.
 struct CompileOptions {
   target::Configuration configuration = target::configure();
-  /// Of "relay" (the graph), "tir" (the loops), "ll" and "asm".
+  std::string module_name = "default";  ///< for target c: the <mod> of tvmgen_<mod>_run
+  /// Of "relay" (the graph), "tir" (the loops), and "ll" and "asm" or "c".
   std::set<std::string> dump_formats;
   /// The passes after which `print_ir` is called.
   std::set<std::string> print_ir_after;

@@ -1,5 +1,7 @@
 #include "driver/pipeline.h"
 
+#include "driver/firmware.h"
+#include "driver/pins.h"
 #include "emit/legalize.h"
 #include "emit/native/native.h"
 #include "executor/host_program.h"
@@ -70,15 +72,16 @@ void after_loop_pass(const std::string& name, const ir::Program& program, const 
 package::Contents describe(const executor::HostProgram& host) {
   package::Contents contents;
   runtime::Manifest& manifest = contents.manifest;
-  manifest.weight_bytes = host.weight_bytes;
-  manifest.workspace_bytes = host.workspace_bytes;
+  manifest.weight_bytes = host.plan.weight_bytes;
+  manifest.workspace_bytes = host.plan.workspace_bytes;
   manifest.errors = host.errors;
   for (const executor::Step& step : host.steps) {
     manifest.steps.push_back({step.kernel, step.layers, step.macs});
     manifest.scratch_bytes = std::max(manifest.scratch_bytes, step.scratch_bytes);
   }
   for (size_t id = 0; const memory::Buffer& buffer : host.storage.buffers) {
-    if (buffer.space == memory::Space::Weights) contents.weights.push_back({host.offsets[id], buffer.data});
+    if (buffer.space == memory::Space::Weights)
+      contents.weights.push_back({host.plan.places[id]->offset, buffer.data});
     ++id;
   }
   return contents;
@@ -94,24 +97,35 @@ std::vector<std::string> pass_names() {
 }
 
 Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) {
-  const target::Target& target = options.configuration.target;
+  const target::Configuration& configuration = options.configuration;
+  const target::Target& target = configuration.target;
   const auto wanted = [&](const char* format) { return options.dump_formats.contains(format); };
   Build built;
 
+  const Pins pins(graph, configuration.pools, configuration.passes.get<bool>("tir.usmp.use_workspace_io"));
   optimize(graph, options, progress);
+  const memory::Pins pinned = pins.resolve(graph);
   if (wanted("relay")) built.dumps["relay"] = ir::to_string(graph);
 
   progress.stage("generating loops");
-  executor::HostProgram host = executor::build_aot(graph, kernel_target(options));
+  const memory::Memories memories =
+      target.is_c ? firmware_memories(graph, configuration) : memory::Memories();
+  executor::HostProgram host = executor::build_aot(graph, kernel_target(options), memories, pinned);
   after_loop_pass("generate", host.program, options);
   if (wanted("tir")) built.dumps["tir"] = ir::to_string(host.program);
   for (ir::Function& kernel : host.program.kernels) emit::legalize(kernel, target);
   after_loop_pass("legalize", host.program, options);
+  built.contents = describe(host);
 
+  if (target.is_c) {
+    progress.stage("writing C");
+    built.module = make_module(options.module_name, graph, host, configuration);
+    if (wanted("c")) built.dumps["c"] = built.module->kernel_source;
+    return built;
+  }
   emit::NativeCode code = emit::compile_native(host.program, target, {wanted("ll"), wanted("asm")}, progress);
   if (wanted("ll")) built.dumps["ll"] = std::move(code.llvm);
   if (wanted("asm")) built.dumps["asm"] = std::move(code.assembly);
-  built.contents = describe(host);
   built.contents.library = emit::link_library(code.objects);
   return built;
 }

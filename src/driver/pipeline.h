@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "driver/options.h"
 #include "ir/graph.h"
+#include "package/mlf/module.h"
 #include "package/package.h"
 #include "support/progress.h"
 
@@ -15,6 +17,7 @@ struct Build {
   /// Of the manifest, only what the pipeline decides: the three sizes, the steps and the errors. `compile`
   /// adds the target, the inputs and the outputs.
   package::Contents contents;
+  std::optional<package::mlf::Module> module;  ///< for target c, in place of the library and the weights
   /// The text for each of `CompileOptions::dump_formats`.
   std::map<std::string, std::string> dumps;
 };

@@ -74,6 +74,15 @@ std::string format_times(const std::vector<double>& times_ms) {
                      fmt::join(std::vector{mean, median(times_ms), most, least, std::sqrt(variance)}, " "));
 }
 
+std::string format_usage(const BoardUsage& board) {
+  return fmt::format(
+      "Board:        {}\n"
+      "Instructions: {} under QEMU, which are not cycles\n"
+      "RAM:          {} bytes, of which {} are stack\n"
+      "Flash:        {} bytes\n",
+      board.name, board.instructions, board.ram_bytes, board.stack_bytes, board.flash_bytes);
+}
+
 std::string format_profile(const RunResult& result) {
   const double total_us = sum(result.step_us);
   runtime::StepInfo total{.kernel = "Sum"};
@@ -114,6 +123,13 @@ std::string to_json(const RunResult& result, int top_count) {
                {"load_ms", result.load_ms},
                {"times_ms", result.times_ms},
                {"outputs", package::to_json(result.manifest).at("outputs")}};
+  if (const auto& board = result.board) {
+    json.update({{"board", board->name},
+                 {"instructions", board->instructions},
+                 {"ram_bytes", board->ram_bytes},
+                 {"stack_bytes", board->stack_bytes},
+                 {"flash_bytes", board->flash_bytes}});
+  }
   if (top_count > 0) {
     const Top top = find_top(result, top_count);
     json["top"] = {{"indices", top.indices}, {"values", top.values}};

@@ -10,6 +10,7 @@
 namespace ingot::driver {
 
 std::string format_times(const std::vector<double>& times_ms);
+std::string format_usage(const BoardUsage& board);
 /// One line for each step, slowest first.
 std::string format_profile(const RunResult& result);
 /// The `count` largest elements of the first row of the first output: their indices, then their values.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "driver/run_firmware.h"
 #include "driver/stopwatch.h"
+#include "package/mlf/archive.h"
 #include "support/error.h"
 
 namespace ingot::driver {
@@ -95,6 +97,10 @@ RunResult run_on_cpu(const RunRequest& request, Progress& progress) {
   refuse_placeholder(request.package, map_file(request.package));
   const Stopwatch opening;
   const runtime::Package package(request.package);
+  if (request.device != "cpu") {
+    refuse("{} is native code for this machine; compile with --target c to run it under QEMU",
+           request.package.string());
+  }
   RunResult result{.load_ms = opening.milliseconds()};
   result.manifest = package.manifest();
   result.threads = request.threads;
@@ -115,14 +121,17 @@ RunResult run_on_cpu(const RunRequest& request, Progress& progress) {
 }  // namespace
 
 RunResult run(const RunRequest& request, Progress& progress) {
-  if (request.device != "cpu") {
-    refuse("ingot has no device '{}'; use --device cpu on the machine that is to run the model",
-           request.device);
+  if (request.device != "cpu" && request.device != "qemu") {
+    refuse(
+        "ingot has no device '{}'; use --device cpu on the machine that is to run the model, or --device "
+        "qemu for a microcontroller",
+        request.device);
   }
   const std::filesystem::path output_path = checked_output_path(request);
   RunResult result;
   try {
-    result = run_on_cpu(request, progress);
+    const bool is_c = package::mlf::is_archive(map_file(request.package));
+    result = is_c ? run_firmware(request, progress) : run_on_cpu(request, progress);
   } catch (const runtime::Error& error) {
     throw UserError(error.what());
   }

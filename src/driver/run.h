@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace ingot::driver {
 
 struct RunRequest {
   std::filesystem::path package;
+  std::string module_name;  ///< of an archive with several models
   std::string device = "cpu";
   std::filesystem::path inputs;   ///< may be empty
   std::filesystem::path outputs;  ///< may be empty; gets ".npz" appended if it lacks it
@@ -19,8 +21,18 @@ struct RunRequest {
   int threads = runtime::available_cores();
   bool time = false;
   bool profile = false;
-  int repeat = 1;  ///< samples
-  int number = 1;  ///< inferences in each sample
+  int repeat = 1;            ///< samples
+  int number = 1;            ///< inferences in each sample
+  int timeout_seconds = 60;  ///< for each inference of a C package
+};
+
+/// One inference on an emulated microcontroller.
+struct BoardUsage {
+  std::string name;
+  int64_t instructions = 0;
+  int64_t ram_bytes = 0;  ///< workspace, inputs, outputs and stack
+  int64_t stack_bytes = 0;
+  int64_t flash_bytes = 0;  ///< weights and code, with what that needs of libgcc
 };
 
 struct RunResult {
@@ -30,6 +42,7 @@ struct RunResult {
   double load_ms = 0;            ///< from opening the package to the end of the first inference
   std::vector<double> times_ms;  ///< of one inference, for each sample
   std::vector<double> step_us;   ///< with `profile`: each step's median time
+  std::optional<BoardUsage> board;
 };
 
 RunResult run(const RunRequest& request, Progress& progress);

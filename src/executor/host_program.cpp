@@ -1,12 +1,11 @@
 #include "executor/host_program.h"
 
-#include <algorithm>
+#include <fmt/format.h>
+
 #include <unordered_map>
 
 #include "ingot/abi.h"
 #include "kernels/kernel.h"
-#include "memory/placement.h"
-#include "support/error.h"
 
 namespace ingot::executor {
 namespace {
@@ -14,38 +13,7 @@ namespace {
 using namespace ir;
 using memory::Space;
 
-int64_t static_bytes(const memory::Buffer& buffer) {
-  if (!buffer.bytes.is_const()) bug("the aot executor met a buffer of {} bytes", to_string(buffer.bytes));
-  return buffer.bytes.attribute();
-}
-
-/// Weights lie in the order of their use, so that a kernel which reads ahead fetches those of the next.
-void place_buffers(HostProgram& host) {
-  const std::vector<memory::Buffer>& buffers = host.storage.buffers;
-  std::vector<size_t> weights;
-  std::vector<size_t> temporaries;
-  std::vector<memory::Request> requests;
-  for (size_t id = 0; id < buffers.size(); ++id) {
-    const memory::Buffer& buffer = buffers[id];
-    if (buffer.space == Space::Weights) weights.push_back(id);
-    if (buffer.space != Space::Workspace || buffer.first < 0) continue;
-    temporaries.push_back(id);
-    requests.push_back({static_bytes(buffer), buffer.first, buffer.last, {}});
-  }
-  host.offsets.resize(buffers.size());
-  std::ranges::stable_sort(weights, {}, [&](size_t id) { return buffers[id].first; });
-  for (const size_t id : weights) {
-    host.offsets[id] = (host.weight_bytes + INGOT_ALIGNMENT - 1) / INGOT_ALIGNMENT * INGOT_ALIGNMENT;
-    host.weight_bytes = host.offsets[id] + static_bytes(buffers[id]);
-  }
-  const memory::Pool pool{"workspace", {}};
-  const memory::Placement placement = memory::place(requests, {&pool, 1}, INGOT_ALIGNMENT);
-  for (size_t i = 0; i < temporaries.size(); ++i) host.offsets[temporaries[i]] = placement.places[i].offset;
-  host.workspace_bytes = placement.pool_bytes.front();
-  host.live_bytes = placement.live_bytes;
-}
-
-void declare_parameters(const Graph& graph, Program& program) {
+void declare_parameters(const Graph& graph, const memory::Memories& memories, Program& program) {
   const auto declare = [&](const std::string& name) {
     program.host.parameters.push_back(variable(name, Type::pointer_to(DType::U8)));
   };
@@ -56,38 +24,59 @@ void declare_parameters(const Graph& graph, Program& program) {
   for (; program.output_count < std::ssize(graph.outputs); ++program.output_count) {
     declare("output" + std::to_string(program.output_count));
   }
-  declare("weights");
-  declare("workspace");
+  const auto declare_pools = [&](const std::string& name, size_t count) {
+    for (size_t i = 0; i < count; ++i) declare(count == 1 ? name : name + std::to_string(i));
+  };
+  declare_pools("weights", memories.constant.size());
+  declare_pools("workspace", memories.workspace.size());
 }
 
-Expr pointer_to(const Graph& graph, const HostProgram& host, const kernels::Argument& argument) {
-  const int id = host.storage.locations.at(argument.tensor).buffer;
+Expr pointer_into(const HostProgram& host, int id, DType dtype, int64_t elements) {
   const memory::Buffer& buffer = host.storage.buffers[id];
   const Program& program = host.program;
-  int parameter = program.input_count + program.output_count + (buffer.space == Space::Workspace ? 1 : 0);
-  if (buffer.space == Space::Input) parameter = buffer.port;
-  if (buffer.space == Space::Output) parameter = program.input_count + buffer.port;
-  const DType dtype = graph[argument.tensor].dtype;
-  return make(Op::Offset, Type::pointer_to(dtype),
-              {program.host.parameters[parameter], host.offsets[id] + argument.offset * size_of(dtype)});
+  int parameter = buffer.port + (buffer.space == Space::Output ? program.input_count : 0);
+  int64_t bytes = elements * size_of(dtype);
+  if (buffer.space == Space::Weights || buffer.space == Space::Workspace) {
+    parameter = program.input_count + program.output_count + host.plan.places[id]->pool;
+    bytes += host.plan.places[id]->offset;
+  }
+  return make(Op::Offset, Type::pointer_to(dtype), {program.host.parameters[parameter], bytes});
 }
 
 }  // namespace
 
-HostProgram build_aot(const Graph& graph, const target::Target& target) {
+HostProgram build_aot(const Graph& graph, const target::Target& target, const memory::Memories& memories,
+                      const memory::Pins& pins) {
   HostProgram host;
-  host.storage = memory::assign_storage(graph);
-  place_buffers(host);
-  Program& program = host.program;
-  declare_parameters(graph, program);
+  host.storage = memory::assign_storage(graph, pins);
+  std::vector<memory::Buffer>& buffers = host.storage.buffers;
   const kernels::Addressing addressing = [&](TensorId id) { return host.storage.locations.at(id).position; };
+  std::vector<kernels::Kernel> generated;
+  std::unordered_map<int, int> scratch_buffers;  // by step
+  for (int step = 0; const TensorId id : host.storage.steps) {
+    const kernels::Kernel& kernel = generated.emplace_back(kernels::generate(graph, id, addressing, target));
+    if (memories.holds_scratch && kernel.scratch_bytes > 0) {
+      scratch_buffers[step] = static_cast<int>(buffers.size());
+      buffers.push_back({.bytes = kernel.scratch_bytes, .first = step, .last = step});
+    }
+    ++step;
+  }
+  host.plan = memory::plan(host.storage, memories);
+  Program& program = host.program;
+  declare_parameters(graph, memories, program);
 
   std::unordered_map<std::string, std::string> names;  // of kernels, by their text
   for (const TensorId id : host.storage.steps) {
-    kernels::Kernel kernel = kernels::generate(graph, id, addressing, target);
+    kernels::Kernel& kernel = generated[host.steps.size()];
     Launch launch{static_cast<int>(host.steps.size()), {}, kernel.function.parameters, kernel.split};
-    for (size_t i = 0; i < kernel.arguments.size(); ++i)
-      launch.arguments[i] = pointer_to(graph, host, kernel.arguments[i]);
+    for (size_t i = 0; const auto& [tensor, elements] : kernel.arguments) {
+      launch.arguments[i++] =
+          pointer_into(host, host.storage.locations.at(tensor).buffer, graph[tensor].dtype, elements);
+    }
+    if (scratch_buffers.contains(launch.step)) {
+      kernel.function.parameters.push_back(kernel_frame().scratch);
+      launch.arguments.push_back(pointer_into(host, scratch_buffers[launch.step], DType::U8, 0));
+    }
     const auto [named, is_new] = names.try_emplace(to_string(kernel.function),
                                                    fmt::format("{}_{}", kernel.function.name, names.size()));
     launch.kernel = kernel.function.name = named->second;

@@ -6,7 +6,7 @@
 
 #include "ir/graph.h"
 #include "ir/loops.h"
-#include "memory/storage.h"
+#include "memory/plan.h"
 #include "target/target.h"
 
 namespace ingot::executor {
@@ -23,13 +23,11 @@ struct HostProgram {
   std::vector<Step> steps;
   std::vector<std::string> errors;  ///< of its Asserts
   memory::Storage storage;
-  std::vector<int64_t> offsets;  ///< of each buffer, in the weights or the workspace
-  int64_t weight_bytes = 0;
-  int64_t workspace_bytes = 0;
-  int64_t live_bytes = 0;  ///< which no workspace could be smaller than
+  memory::Plan plan;
 };
 
 /// The ahead-of-time form: all sizes are static, and the workspace is planned.
-HostProgram build_aot(const ir::Graph& graph, const target::Target& target);
+HostProgram build_aot(const ir::Graph& graph, const target::Target& target,
+                      const memory::Memories& memories = {}, const memory::Pins& pins = {});
 
 }  // namespace ingot::executor

@@ -97,7 +97,8 @@ struct Function {
 
 struct Program {
   std::vector<Function> kernels;
-  /// Its parameters point to each input, each output, and then the bytes of the weights and the workspace.
+  /// Its parameters point to each input, each output, and then the bytes of the weights and the workspace:
+  /// one pool of each, or in C any number.
   Function host;
   int input_count = 0;
   int output_count = 0;

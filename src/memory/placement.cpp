@@ -238,14 +238,16 @@ Placement place(std::span<const Request> requests, std::span<const Pool> pools, 
   Placement placement = Planner(requests, pools, alignment).plan();
   placement.live_bytes = peak(live_bytes_by_step(requests, 1));
   check_no_overlap(requests, placement.places);
-  for (size_t i = 0; i < pools.size(); ++i) {
-    const int64_t needed = placement.pool_bytes[i];
-    if (needed > pools[i].limit.value_or(needed)) {
-      refuse("the model needs {} bytes in pool '{}', whose limit is {}; raise the limit or add another pool",
-             needed, pools[i].name, *pools[i].limit);
-    }
-  }
+  check_limits(pools, placement.pool_bytes);
   return placement;
+}
+
+void check_limits(std::span<const Pool> pools, std::span<const int64_t> pool_bytes) {
+  for (size_t i = 0; i < pools.size(); ++i) {
+    if (pool_bytes[i] <= pools[i].limit.value_or(pool_bytes[i])) continue;
+    refuse("the model needs {} bytes in pool '{}', whose limit is {}; raise the limit or add another pool",
+           pool_bytes[i], pools[i].name, *pools[i].limit);
+  }
 }
 
 }  // namespace ingot::memory

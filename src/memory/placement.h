@@ -36,4 +36,7 @@ struct Placement {
 /// Earlier pools are preferred. If the requests do not fit, the UserError gives the bytes that they need.
 Placement place(std::span<const Request> requests, std::span<const Pool> pools, int64_t alignment);
 
+/// Throws that error for a pool whose bytes are over its limit.
+void check_limits(std::span<const Pool> pools, std::span<const int64_t> pool_bytes);
+
 }  // namespace ingot::memory

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "ir/rewrite.h"
+#include "support/error.h"
 
 namespace ingot::memory {
 namespace {
@@ -16,7 +17,7 @@ Expr dense(const Node& node) { return flatten(node.axes(), node.shape); }
 
 class Assignment {
  public:
-  explicit Assignment(const Graph& graph) : graph_(graph), order_(graph.order()) {}
+  Assignment(const Graph& graph, const Pins& pins) : graph_(graph), pins_(pins), order_(graph.order()) {}
 
   Storage run() {
     for (int port = 0; const Port& input : graph_.inputs) give_buffer(input.tensor, Space::Input, port++);
@@ -31,6 +32,7 @@ class Assignment {
       ++step;
     }
     for (int step = 0; const TensorId id : storage_.steps) add_step(id, step++);
+    for (const auto& [id, pool] : pins_) pin(id, pool);
     return std::move(storage_);
   }
 
@@ -42,6 +44,16 @@ class Assignment {
                                 .port = port,
                                 .bytes = element_count(node.shape) * size_of(node.dtype),
                                 .data = node.data});
+  }
+
+  void pin(TensorId id, int pool) {
+    const auto location = storage_.locations.find(id);
+    if (location == storage_.locations.end()) return;  // it is empty
+    Buffer& buffer = storage_.buffers[location->second.buffer];
+    if (buffer.space != Space::Weights && buffer.pool.value_or(pool) != pool) {
+      refuse("'{}' is stored with another pinned tensor; pin both to one pool", graph_[id].name);
+    }
+    buffer.pool = pool;
   }
 
   Expr position_at(TensorId id, const Indices& indices) const {
@@ -76,6 +88,7 @@ class Assignment {
   /// Whether each element of `source` is read for the last time just before its place would be written.
   bool can_overwrite(TensorId source, TensorId id, int step) const {
     const Node& node = graph_[id];
+    if (pins_.contains(source) || pins_.contains(id)) return false;
     if (!own_buffer_.contains(source) || last_read_.at(source) != step ||
         graph_[source].dtype != node.dtype ||
         element_count(graph_[source].shape) != element_count(node.shape)) {
@@ -109,6 +122,7 @@ class Assignment {
   }
 
   const Graph& graph_;
+  const Pins& pins_;
   std::vector<TensorId> order_;
   Storage storage_;
   std::unordered_map<std::string_view, int> constants_;
@@ -118,6 +132,6 @@ class Assignment {
 
 }  // namespace
 
-Storage assign_storage(const Graph& graph) { return Assignment(graph).run(); }
+Storage assign_storage(const Graph& graph, const Pins& pins) { return Assignment(graph, pins).run(); }
 
 }  // namespace ingot::memory

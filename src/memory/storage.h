@@ -1,6 +1,8 @@
 // Which buffer each tensor lies in, and when each buffer is in use.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -20,6 +22,7 @@ struct Buffer {
   Bytes data;      ///< of weights
   int first = -1;  ///< the steps that use it
   int last = -1;
+  std::optional<int> pool;  ///< that it is pinned to
 };
 
 struct Location {
@@ -33,9 +36,12 @@ struct Storage {
   std::unordered_map<ir::TensorId, Location> locations;
 };
 
+/// The pool that each of some tensors must lie in.
+using Pins = std::map<ir::TensorId, int>;
+
 /// Results and the parts of Concats are written where they belong, equal constants are stored once, and an
 /// elementwise result takes the place of a source that is no longer needed. Needs `insert_copies` to have
 /// run.
-Storage assign_storage(const ir::Graph& graph);
+Storage assign_storage(const ir::Graph& graph, const Pins& pins = {});
 
 }  // namespace ingot::memory

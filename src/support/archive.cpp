@@ -17,14 +17,6 @@ std::unique_ptr<Type, Free> own(Type* pointer, Free free) {
   return {pointer, free};
 }
 
-int64_t source_date() {
-  const char* text = std::getenv("SOURCE_DATE_EPOCH");
-  if (text == nullptr || *text == '\0') return 0;
-  const std::optional<int64_t> seconds = parse_integer(text);
-  if (!seconds || *seconds < 0) refuse("SOURCE_DATE_EPOCH is '{}'; it must be seconds since 1970", text);
-  return *seconds;
-}
-
 Bytes unpack(zip_t* zip, zip_uint64_t index) {
   const auto file = own(zip_fopen_index(zip, index, 0), zip_fclose);
   if (!file) refuse("{}", zip_strerror(zip));
@@ -39,6 +31,14 @@ Bytes unpack(zip_t* zip, zip_uint64_t index) {
 }
 
 }  // namespace
+
+int64_t source_date() {
+  const char* text = std::getenv("SOURCE_DATE_EPOCH");
+  if (text == nullptr || *text == '\0') return 0;
+  const std::optional<int64_t> seconds = parse_integer(text);
+  if (!seconds || *seconds < 0) refuse("SOURCE_DATE_EPOCH is '{}'; it must be seconds since 1970", text);
+  return *seconds;
+}
 
 ArchiveWriter::ArchiveWriter(OutputFile& file, Format format)
     : file_(&file), archive_(archive_write_new(), archive_write_free) {

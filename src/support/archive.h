@@ -13,6 +13,9 @@ struct archive;
 
 namespace ingot {
 
+/// SOURCE_DATE_EPOCH, or else 0.
+int64_t source_date();
+
 /// Streams an uncompressed archive. Dates come from SOURCE_DATE_EPOCH, so its bytes are reproducible.
 class ArchiveWriter {
  public:

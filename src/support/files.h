@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -8,6 +9,9 @@
 #include "support/bytes.h"
 
 namespace ingot {
+
+/// The contents of files, by their relative paths.
+using Files = std::map<std::string, std::string>;
 
 /// The contents of a file, mapped read-only. Throws UserError, naming the file, if it cannot be read.
 Bytes map_file(const std::filesystem::path& path);

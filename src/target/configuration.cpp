@@ -1,6 +1,7 @@
 #include "target/configuration.h"
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 
 #include "support/error.h"
@@ -48,7 +49,7 @@ void set_from_word(Options& options, const std::string& word) {
   options.set(word.substr(start, equals - start), word.substr(equals + 1));
 }
 
-void apply_flag(const std::string& flag, const std::string& text, std::initializer_list<Options*> selected) {
+void apply_flag(const std::string& flag, const std::string& text, const std::vector<Options*>& selected) {
   for (Options* options : selected) {
     for (const Option& option : options->kind().options) {
       if (options->kind().flag(option) == flag) return options->set(option.name, text);
@@ -58,45 +59,131 @@ void apply_flag(const std::string& flag, const std::string& text, std::initializ
   refuse("--{} is not an option of the chosen target, executor or runtime; see `ingot compile --help`", flag);
 }
 
-void check_combination(const Options& executor, const Options& runtime) {
-  const auto& interface = executor.get<std::string>("interface-api");
-  const bool unpacked = executor.get<bool>("unpacked-api");
-  if (runtime.kind().name == "cpp" && (interface != "packed" || unpacked)) {
+/// The target that code is generated for, which takes its core from cmsis-nn if it names none.
+Target resolve_targets(std::vector<Options>& targets, Words& notices) {
+  Options& last = targets.back();
+  if (last.kind().name == "llvm") return resolve(last);
+  if (targets.size() > 1) {
+    const auto& core = targets[0].get<std::string>("mcpu");
+    if (!last.is_given("mcpu") && !core.empty()) {
+      last.set("mcpu", fmt::format("{}{}", core, fmt::join(targets[0].get<Words>("mattr"), "")));
+    }
+    notices.emplace_back("cmsis-nn selects ingot's own kernels; the CMSIS-NN library is not needed");
+  }
+  return resolve_c(last);
+}
+
+void complete_for_c(Configuration& configuration) {
+  Options& executor = configuration.executor;
+  if (configuration.runtime.kind().name != "crt") {
+    refuse(
+        "target c does not work with runtime cpp; use --runtime crt, which `ingot run` also runs on this "
+        "machine");
+  }
+  const bool system_lib = configuration.runtime.get<bool>("system-lib");
+  if (!executor.is_given("interface-api") && !system_lib) executor.set("interface-api", "c");
+  const bool is_packed = executor.get<std::string>("interface-api") == "packed";
+  if (!is_packed && !executor.is_given("unpacked-api")) executor.set("unpacked-api", "true");
+  if (!is_packed && !executor.get<bool>("unpacked-api")) {
+    refuse("interface-api=c does not work with unpacked-api=false; leave --executor-aot-unpacked-api out");
+  }
+  if (!is_packed && system_lib) {
+    refuse(
+        "system-lib lists packed functions, so it does not work with interface-api=c; leave one of them out");
+  }
+  for (const char* name : {"workspace-byte-alignment", "constant-byte-alignment"}) {
+    constexpr uint64_t kMostAlignment = 65536;
+    const auto bytes = static_cast<uint64_t>(executor.get<int64_t>(name));
+    if (!std::has_single_bit(bytes) || bytes > kMostAlignment) {
+      refuse("{} must be a power of two up to {}, not {}", name, kMostAlignment, bytes);
+    }
+  }
+  Pools& pools = configuration.pools;
+  // Firmware must own the memory in which it finds the inputs and outputs.
+  if (configuration.passes.get<bool>("tir.usmp.use_workspace_io") && pools.workspace.empty()) {
+    pools.workspace.push_back({"arena"});
+  }
+  if (is_packed && !(pools.workspace.empty() && pools.constant.empty())) {
+    refuse("pools and tir.usmp.use_workspace_io need --executor-aot-interface-api=c, without system-lib");
+  }
+}
+
+void check_for_llvm(const Configuration& configuration) {
+  if (configuration.runtime.kind().name != "cpp") {
+    refuse("target llvm does not work with runtime crt; use --runtime cpp, or --target c for firmware");
+  }
+  const auto& interface = configuration.executor.get<std::string>("interface-api");
+  const bool unpacked = configuration.executor.get<bool>("unpacked-api");
+  if (interface != "packed" || unpacked) {
     refuse(
         "executor aot with interface-api={} and unpacked-api={} does not work with runtime cpp; "
         "interface-api=packed with unpacked-api=false, the default, does",
         interface, unpacked);
   }
+  const Pools& pools = configuration.pools;
+  if (!pools.workspace.empty() || !pools.constant.empty() ||
+      configuration.passes.get<bool>("tir.usmp.use_workspace_io")) {
+    refuse("pools and tir.usmp.use_workspace_io are for firmware; use --target c, or leave them out");
+  }
+}
+
+void note_options_without_effect(const std::vector<Options*>& selected, Words& notices) {
+  Words names;
+  for (const Options* options : selected) {
+    for (const Option& option : options->kind().options) {
+      if (!option.has_effect && options->is_given(option.name)) names.push_back(option.name);
+    }
+  }
+  if (!names.empty())
+    notices.push_back(fmt::format("these options change nothing in ingot: {}", fmt::join(names, ", ")));
 }
 
 }  // namespace
 
-Options parse_target(std::string_view text) {
-  const std::vector<Words> targets = split_targets(text);
-  for (const Words& words : targets) {
+std::vector<Options> parse_targets(std::string_view text) {
+  const std::vector<Words> parts = split_targets(text);
+  Words kinds;
+  for (const Words& words : parts) {
     if (words.empty()) refuse("the target '{}' lacks a kind; write it as in 'llvm -mcpu=haswell'", text);
-    find_kind(Category::Target, words.front());
+    if (std::ranges::count(kinds, words[0]) > 0) {
+      refuse("the target '{}' names {} more than once; name it once", text, words[0]);
+    }
+    kinds.push_back(find_kind(Category::Target, words[0]).name);
   }
-  if (targets.size() > 1) refuse("the target '{}' names llvm more than once; name it once", text);
-  Options options(find_kind(Category::Target, targets[0][0]));
-  for (size_t i = 1; i < targets[0].size(); ++i) set_from_word(options, targets[0][i]);
-  return options;
+  if (kinds != Words{"cmsis-nn", "c"} && (kinds.size() > 1 || kinds[0] == "cmsis-nn")) {
+    refuse("ingot has no target '{}'; use 'llvm', 'c' or 'cmsis-nn, c'", fmt::join(kinds, ", "));
+  }
+  std::vector<Options> targets;
+  for (const Words& words : parts) {
+    Options& options = targets.emplace_back(find_kind(Category::Target, words[0]));
+    for (size_t i = 1; i < words.size(); ++i) set_from_word(options, words[i]);
+  }
+  return targets;
 }
 
 Configuration configure(const Request& request) {
-  Options target = parse_target(request.target);
-  Options executor(find_kind(Category::Executor, request.executor));
-  Options runtime(find_kind(Category::Runtime, request.runtime));
-  for (const auto& [flag, text] : request.flags) apply_flag(flag, text, {&target, &executor, &runtime});
-  check_combination(executor, runtime);
-
-  Options passes(pass_kind());
+  std::vector<Options> targets = parse_targets(request.target);
+  const bool is_c = targets.back().kind().name == "c";
+  const std::string usual_runtime = is_c ? "crt" : "cpp";
+  Configuration configuration{
+      .executor = Options(find_kind(Category::Executor, request.executor)),
+      .runtime =
+          Options(find_kind(Category::Runtime, request.runtime.empty() ? usual_runtime : request.runtime)),
+      .passes = Options(pass_kind()),
+      .pools = parse_pools(request.pools)};
+  std::vector<Options*> selected = {&configuration.executor, &configuration.runtime, &configuration.passes};
+  for (Options& options : targets) selected.push_back(&options);
+  for (const auto& [flag, text] : request.flags) apply_flag(flag, text, selected);
   for (const std::string& setting : request.pass_config) {
     const size_t equals = setting.find('=');
     if (equals == std::string::npos) refuse("--pass-config takes name=value, not '{}'", setting);
-    passes.set(setting.substr(0, equals), setting.substr(equals + 1));
+    configuration.passes.set(setting.substr(0, equals), setting.substr(equals + 1));
   }
-  return {resolve(target), executor, runtime, passes};
+
+  configuration.target = resolve_targets(targets, configuration.notices);
+  is_c ? complete_for_c(configuration) : check_for_llvm(configuration);
+  note_options_without_effect(selected, configuration.notices);
+  return configuration;
 }
 
 }  // namespace ingot::target

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "target/pools.h"
 #include "target/registry.h"
 #include "target/target.h"
 
@@ -14,9 +15,10 @@ namespace ingot::target {
 struct Request {
   std::string target = "llvm";
   std::string executor = "aot";
-  std::string runtime = "cpp";
+  std::string runtime;                       ///< empty: the one for the target
   std::map<std::string, std::string> flags;  ///< by `Kind::flag`; they override the target string
   std::vector<std::string> pass_config;      ///< each "name=value"
+  PoolRequest pools;
 };
 
 /// The same choices, checked and completed with defaults.
@@ -25,12 +27,14 @@ struct Configuration {
   Options executor;
   Options runtime;
   Options passes;  ///< for example, passes.get<int64_t>("relay.FuseOps.max_depth")
+  Pools pools;
+  std::vector<std::string> notices;  ///< for the user
 };
 
 /// Throws UserError for whatever is unknown, malformed, or does not go with the rest.
 Configuration configure(const Request& request = {});
 
-/// Reads "kind -key=value -key=a,b --switch".
-Options parse_target(std::string_view text);
+/// Reads "kind -key=value -key=a,b --switch", or several such with commas between them.
+std::vector<Options> parse_targets(std::string_view text);
 
 }  // namespace ingot::target

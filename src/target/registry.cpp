@@ -19,16 +19,16 @@ struct Absent {
 
 const std::vector<Absent>& absent_kinds() {
   static const std::vector<Absent> table = {
-      {Category::Target, {"c", "stackvm"}, "use --target llvm, which makes native code for x86-64"},
+      {Category::Target, {"stackvm"}, "use --target llvm for native code, or --target c for C source"},
       {Category::Target,
        {"cuda", "nvptx", "rocm", "opencl", "metal", "vulkan", "webgpu", "hexagon"},
        "use --target llvm to run on the CPU"},
+      {Category::Target, {"ethos-u"}, "use --target c, which runs every operator on the Cortex-M core"},
       {Category::Target,
-       {"cmsis-nn", "ethos-u", "ethos-n", "compute-library", "bnns", "vitis-ai", "clml", "mrvl", "dnnl"},
+       {"ethos-n", "compute-library", "bnns", "vitis-ai", "clml", "mrvl", "dnnl"},
        "use --target llvm alone, which gives every operator to ingot's own kernels"},
       {Category::Executor, {"graph"}, "use --executor aot, which runs and profiles the same models"},
       {Category::Executor, {"vm"}, "use --executor aot, and fix open dimensions with --input-shapes"},
-      {Category::Runtime, {"crt"}, "use --runtime cpp"},
   };
   return table;
 }
@@ -63,6 +63,14 @@ Value parse(const Option& option, std::string_view text) {
   return std::string(text);
 }
 
+Option without_effect(std::string name, Value default_value, List choices = {}) {
+  return {.name = std::move(name),
+          .default_value = std::move(default_value),
+          .help = "accepted from TVM's command lines; no effect",
+          .choices = std::move(choices),
+          .has_effect = false};
+}
+
 }  // namespace
 
 const std::vector<Kind>& registry() {
@@ -76,14 +84,48 @@ const std::vector<Kind>& registry() {
            {"mattr", List{}, "features to add to the CPU's or take from them, such as +avx2,-avx512f"},
            {"mtriple", ""s, "the architecture and system, such as x86_64-linux-gnu"},
        }},
+      {Category::Target,
+       "c",
+       "C99 source for microcontrollers, in Model Library Format",
+       {
+           {"mcpu", ""s, "a Cortex-M core, such as cortex-m4"},
+           {"march", ""s, "an architecture, such as rv32imc or armv7e-m"},
+           without_effect("keys", List{}),
+           without_effect("tag", ""s),
+           without_effect("device", ""s),
+           without_effect("model", ""s),
+           without_effect("libs", List{}),
+       }},
+      {Category::Target,
+       "cmsis-nn",
+       "before c, as in 'cmsis-nn, c': ingot's own kernels for the core, without the library",
+       {
+           {"mcpu", ""s, "the core, if c names none"},
+           {"mattr", List{}, "what the core lacks, such as +nomve"},
+           without_effect("debug_last_error", false),
+       }},
       {Category::Executor,
        "aot",
        "the whole model as one native function, in a fixed workspace",
        {
-           {"interface-api", "packed"s, "how the entry point takes its tensors", {"packed", "c"}},
-           {"unpacked-api", false, "whether firmware may call the kernels with bare pointers"},
+           {"interface-api",
+            "packed"s,
+            "how the entry point takes its tensors; target c implies c",
+            {"packed", "c"}},
+           {"unpacked-api", false, "whether kernels take bare pointers; interface-api=c implies it"},
+           {"workspace-byte-alignment",
+            int64_t{16},
+            "of each tensor in a workspace pool, for target c",
+            {},
+            1},
+           {"constant-byte-alignment", int64_t{16}, "of each constant, for target c", {}, 1},
+           without_effect("link-params", true),
        }},
       {Category::Runtime, "cpp", "the C++ library that loads packages and runs them on threads", {}},
+      {Category::Runtime,
+       "crt",
+       "bare metal, for target c: the generated code needs no library",
+       {{"system-lib", false, "list the entry point in TVMSystemLibEntryPoint, with the packed interface"}}},
       {Category::Pass,
        "passes",
        "options for --pass-config",
@@ -95,6 +137,12 @@ const std::vector<Kind>& registry() {
             1},
            {"tir.disable_vectorize", false, "generate scalar code"},
            {"ingot.winograd", true, "use Winograd's algorithm for the convolutions where it is faster"},
+           {"tir.usmp.use_workspace_io", false,
+            "for target c, place inputs and outputs in the workspace too"},
+           without_effect("tir.usmp.enable", true),
+           without_effect("tir.usmp.algorithm", "hill_climb"s,
+                          {"greedy_by_size", "greedy_by_conflicts", "hill_climb"}),
+           without_effect("tir.disable_storage_rewrite", false),
        }},
   };
   return kinds;
@@ -160,6 +208,7 @@ void Options::set(const std::string& name, std::string_view text) {
     refuse("unknown {} option '{}'; {}", name_of(kind_->category), name, suggestion(name, known));
   }
   values_[name] = parse(*option, text);
+  given_.insert(name);
 }
 
 }  // namespace ingot::target

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -30,6 +31,7 @@ struct Option {
   std::string help;
   std::vector<std::string> choices;                       ///< of a string; empty allows any
   int64_t minimum = std::numeric_limits<int64_t>::min();  ///< of an integer
+  bool has_effect = true;                                 ///< if not, it is there for TVM's command lines
 };
 
 /// One target, executor or runtime. The passes together are one more.
@@ -60,6 +62,7 @@ class Options {
   /// Throws UserError for an unknown name, or for text that is not a value of the option.
   void set(const std::string& name, std::string_view text);
 
+  bool is_given(const std::string& name) const { return given_.contains(name); }
   const Value& value(const std::string& name) const { return values_.at(name); }
   template <class Type>
   const Type& get(const std::string& name) const {
@@ -69,6 +72,7 @@ class Options {
  private:
   const Kind* kind_;
   std::map<std::string, Value> values_;
+  std::set<std::string> given_;
 };
 
 }  // namespace ingot::target

@@ -11,11 +11,13 @@ class Options;
 
 /// All that code generation knows about a machine.
 struct Target {
-  std::string text;  ///< a target string that gives this same target on any machine
+  std::string text;   ///< a target string that gives this same target on any machine
+  bool is_c = false;  ///< the output is C source, with scalar kernels
   std::string triple;
-  /// LLVM's "target-cpu": the architecture's baseline, so that it implies no feature of its own.
+  /// LLVM's "target-cpu": the architecture's baseline, so that it implies no feature of its own. For C,
+  /// gcc's -mcpu or -march, such as "cortex-m55+nomve" or "rv32imc"; empty for any processor.
   std::string base_cpu;
-  std::string tune_cpu;  ///< LLVM's "tune-cpu"
+  std::string tune_cpu;  ///< LLVM's "tune-cpu". For C, the core: "cortex-m55" or "rv32"
   /// What generated code may use beyond the baseline, by LLVM's names. The runtime checks each on loading.
   std::vector<std::string> features;
   int vector_bits = 128;
@@ -30,5 +32,7 @@ struct Target {
 
 /// The machine that a target's options describe: this one, unless they name a CPU or a triple.
 Target resolve(const Options& options);
+/// The same for the target `c`.
+Target resolve_c(const Options& options);
 
 }  // namespace ingot::target

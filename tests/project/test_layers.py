@@ -10,6 +10,7 @@ FOLDERS = [
     "runtime",
     *re.search(r"INGOT_FOLDERS ([\w\s]+)", (ROOT / "CMakeLists.txt").read_text())[1].split(),
 ]
+FIRMWARE_FOLDERS = [ROOT / "runtime/crt", ROOT / "runtime/harness"]  # their tests build them alone
 LLVM_FOLDERS = {"target", "emit"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])(.+)[>"]', re.MULTILINE)
 SYSTEM_HEADER = re.compile(r"\w+|(sys|linux)/\w+\.h|(cpuid|dlfcn|fcntl|sched|stdint|unistd)\.h")
@@ -28,7 +29,8 @@ def is_allowed(folder, bracket, header):
 
 def sources(folder):
     roots = [ROOT / "runtime", ROOT / "include"] if folder == "runtime" else [ROOT / "src" / folder]
-    return [path for root in roots for path in root.rglob("*") if path.suffix in (".c", ".cpp", ".h")]
+    paths = [path for root in roots for path in root.rglob("*") if path.suffix in (".c", ".cpp", ".h")]
+    return [path for path in paths if not any(map(path.is_relative_to, FIRMWARE_FOLDERS))]
 
 
 def test_every_folder_has_a_place():

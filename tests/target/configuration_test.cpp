@@ -52,7 +52,7 @@ TEST(Target, ItsTextGivesTheSameTarget) {
 }
 
 TEST(Configuration, ReadsQuotesAndLetsFlagsWin) {
-  EXPECT_THAT(parse_target(" llvm  --mattr='+avx, +fma' ").get<std::vector<std::string>>("mattr"),
+  EXPECT_THAT(parse_targets(" llvm  --mattr='+avx, +fma' ")[0].get<std::vector<std::string>>("mattr"),
               ::testing::ElementsAre("+avx", "+fma"));
   const Request request = {.target = "llvm -mcpu=znver4", .flags = {{"target-llvm-mcpu", "haswell"}}};
   EXPECT_EQ(configure(request).target.tune_cpu, "haswell");
@@ -64,6 +64,22 @@ TEST(Configuration, PassOptionsAreTyped) {
   EXPECT_TRUE(passes.get<bool>("tir.disable_vectorize"));
   EXPECT_FALSE(passes.get<bool>("ingot.winograd"));
   EXPECT_EQ(passes.get<int64_t>("relay.FuseOps.max_depth"), 256);
+}
+
+TEST(Configuration, TargetCImpliesTheFirmwareSetup) {
+  const Configuration plain = configure({.target = "c"});
+  EXPECT_EQ(plain.target.vector_bits, 0);
+  EXPECT_EQ(plain.runtime.kind().name, "crt");
+  EXPECT_EQ(plain.executor.get<std::string>("interface-api"), "c");
+  EXPECT_THAT(plain.notices, ::testing::IsEmpty());
+  const Configuration listed = configure({.target = "c", .flags = {{"runtime-crt-system-lib", "1"}}});
+  EXPECT_EQ(listed.executor.get<std::string>("interface-api"), "packed");
+}
+
+TEST(Target, ACoreMayBeNamedInThreeWays) {
+  for (const char* text : {"c -mcpu=cortex-m55", "c -march=armv8.1-m.main", "cmsis-nn -mcpu=cortex-m55, c"}) {
+    EXPECT_EQ(target(text).text, "c -mcpu=cortex-m55");
+  }
 }
 
 TEST(Configuration, RefusalsSayWhatWouldWork) {
@@ -82,6 +98,17 @@ TEST(Configuration, RefusalsSayWhatWouldWork) {
       {{.runtime = "crt"}, "use --runtime cpp"},
       {{.flags = {{"executor-aot-interface-api", "c"}}}, "interface-api=packed with unpacked-api=false"},
       {{.flags = {{"executor-aot-interface-api", "rust"}}}, "packed or c"},
+      {{.target = "c -mcpu=cortex-m44"}, "did you mean 'cortex-m4'?"},
+      {{.target = "c -march=rv32 -mcpu=cortex-m4"}, "give march alone"},
+      {{.target = "cmsis-nn, llvm"}, "'cmsis-nn, c'"},
+      {{.target = "c", .runtime = "cpp"}, "use --runtime crt"},
+      {{.target = "c", .flags = {{"executor-aot-unpacked-api", "0"}}},
+       "leave --executor-aot-unpacked-api out"},
+      {{.target = "c", .flags = {{"executor-aot-workspace-byte-alignment", "24"}}}, "power of two"},
+      {{.pools = {.workspace = "sram"}}, "use --target c"},
+      {{.target = "c", .pools = {.workspace = "sram", .constant = "sram"}}, "more than one pool"},
+      {{.target = "c", .pools = {.workspace = "sram", .workspace_limits = {"sram:8k"}}}, "number of bytes"},
+      {{.target = "c", .pools = {.workspace = "sram", .pins = {"x:0:sran"}}}, "did you mean 'sram'?"},
       {{.pass_config = {"relay.FuseOps.maxdepth=1"}}, "did you mean 'relay.FuseOps.max_depth'?"},
       {{.pass_config = {"relay.FuseOps.max_depth=0"}}, "from 1 up"},
       {{.pass_config = {"ingot.winograd=maybe"}}, "true, false"},

@@ -1,0 +1,29 @@
+// The emulated microcontrollers of `ingot run --device qemu`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "target/target.h"
+
+namespace ingot::driver {
+
+struct Tool {
+  std::string program;
+  std::string debian_package;
+};
+
+struct Board {
+  std::string name;  ///< such as "cortex-m4 on mps2-an386"
+  Tool compiler;
+  std::vector<std::string> compiler_flags;
+  std::string start_up;  ///< a file of runtime/harness/
+  std::string memory;    ///< the text of board.ld
+  Tool emulator;
+  std::vector<std::string> emulator_flags;
+};
+
+/// Portable C gets a Cortex-M4.
+Board board_for(const target::Target& target);
+
+}  // namespace ingot::driver

@@ -1,0 +1,132 @@
+#include "driver/firmware.h"
+
+#include <algorithm>
+
+#include "emit/c/emit.h"
+#include "support/error.h"
+
+namespace ingot::driver {
+namespace {
+
+namespace mlf = package::mlf;
+
+/// The generated code owns the one pool without a name.
+std::vector<memory::Pool> pools_of(const std::vector<target::Pool>& named) {
+  std::vector<memory::Pool> pools(std::max<size_t>(named.size(), 1));
+  std::ranges::transform(named, pools.begin(),
+                         [](const target::Pool& pool) { return memory::Pool{pool.name, pool.limit}; });
+  return pools;
+}
+
+void check_sizes(const ir::Graph& graph, const executor::HostProgram& host) {
+  int64_t most = std::ranges::max(host.plan.pool_bytes);
+  for (const auto& [id, location] : host.storage.locations) {
+    most = std::max({most, host.storage.buffers[location.buffer].bytes.bounds().max,
+                     ir::element_count(graph[id].reduction).bounds().max});
+  }
+  if (most > std::numeric_limits<int32_t>::max()) {
+    refuse(
+        "target c counts in 32 bits, and the model has a size of {}; use smaller input shapes, or --target "
+        "llvm",
+        most);
+  }
+}
+
+std::vector<mlf::Pool> describe_pools(const executor::HostProgram& host, const memory::Memories& memories) {
+  std::vector<mlf::Pool> pools;
+  for (const memory::Pool& pool : memories.constant) {
+    pools.push_back({pool.name, true, host.plan.pool_bytes[pools.size()], memories.constant_alignment});
+  }
+  for (const memory::Pool& pool : memories.workspace) {
+    pools.push_back({pool.name, false, host.plan.pool_bytes[pools.size()], memories.workspace_alignment});
+  }
+  for (size_t id = 0; const memory::Buffer& buffer : host.storage.buffers) {
+    const auto& place = host.plan.places[id++];
+    if (buffer.space == memory::Space::Weights)
+      pools[place->pool].weights.push_back({place->offset, buffer.data});
+  }
+  return pools;
+}
+
+std::vector<mlf::Storage> describe_storage(const ir::Graph& graph, const executor::HostProgram& host) {
+  std::vector<mlf::Storage> list;
+  for (const memory::Buffer& buffer : host.storage.buffers) {
+    mlf::Storage storage{.bytes = buffer.bytes.attribute(), .first = buffer.first, .last = buffer.last};
+    if (const auto& place = host.plan.places[list.size()]) storage.place = {place->pool, place->offset};
+    if (buffer.space == memory::Space::Input) storage.input = graph.inputs[buffer.port].name;
+    if (buffer.space == memory::Space::Output) storage.tensors = {graph.outputs[buffer.port].name};
+    list.push_back(std::move(storage));
+  }
+  for (const ir::TensorId id : graph.order()) {
+    const auto location = host.storage.locations.find(id);
+    if (location == host.storage.locations.end() || graph[id].name.empty()) continue;
+    std::vector<std::string>& names = list[location->second.buffer].tensors;
+    if (std::ranges::count(names, graph[id].name) == 0) names.push_back(graph[id].name);
+  }
+  return list;
+}
+
+/// For a kernel that several steps share, each size is the largest of theirs.
+std::vector<mlf::KernelSizes> describe_kernels(const ir::Graph& graph, const executor::HostProgram& host) {
+  std::vector<mlf::KernelSizes> kernels;
+  for (size_t number = 0; const executor::Step& step : host.steps) {
+    const ir::TensorId result = host.storage.steps[number++];
+    std::vector<ir::TensorId> tensors = graph[result].sources();
+    tensors.push_back(result);
+    mlf::KernelSizes sizes;
+    for (const ir::TensorId id : tensors) {
+      const ir::Node& node = graph[id];
+      (node.kind == ir::NodeKind::Constant ? sizes.constant_bytes : sizes.io_bytes) +=
+          ir::element_count(node.shape).attribute() * size_of(node.dtype);
+    }
+    auto known = std::ranges::find(kernels, step.kernel, &mlf::KernelSizes::name);
+    if (known == kernels.end()) known = kernels.insert(known, {step.kernel});
+    *known = {step.kernel, std::max(known->workspace_bytes, step.scratch_bytes),
+              std::max(known->io_bytes, sizes.io_bytes),
+              std::max(known->constant_bytes, sizes.constant_bytes)};
+  }
+  return kernels;
+}
+
+}  // namespace
+
+memory::Memories firmware_memories(const ir::Graph& graph, const target::Configuration& configuration) {
+  int64_t constant_alignment = configuration.executor.get<int64_t>("constant-byte-alignment");
+  int64_t workspace_alignment = configuration.executor.get<int64_t>("workspace-byte-alignment");
+  for (const ir::TensorId id : graph.order()) {
+    int64_t& alignment = graph[id].kind == ir::NodeKind::Constant ? constant_alignment : workspace_alignment;
+    alignment = std::max<int64_t>(alignment, size_of(graph[id].dtype));
+  }
+  return {.constant = pools_of(configuration.pools.constant),
+          .workspace = pools_of(configuration.pools.workspace),
+          .constant_alignment = constant_alignment,
+          .workspace_alignment = workspace_alignment,
+          .holds_ports = configuration.passes.get<bool>("tir.usmp.use_workspace_io"),
+          .holds_scratch = true};
+}
+
+mlf::Module make_module(const std::string& name, const ir::Graph& graph, const executor::HostProgram& host,
+                        const target::Configuration& configuration) {
+  check_sizes(graph, host);
+  std::vector<std::vector<std::string>> layers(host.steps.size());
+  std::ranges::transform(host.steps, layers.begin(), &executor::Step::layers);
+  emit::c::Source source = emit::c::emit(host.program, mlf::prefix_of(name), layers);
+  const memory::Memories memories = firmware_memories(graph, configuration);
+  mlf::Module module{.name = name,
+                     .is_packed = configuration.executor.get<std::string>("interface-api") == "packed",
+                     .is_system_lib = configuration.runtime.get<bool>("system-lib"),
+                     .graph = ir::to_string(graph),
+                     .kernel_source = std::move(source.kernels),
+                     .host_source = std::move(source.host),
+                     .pools = describe_pools(host, memories),
+                     .storage = describe_storage(graph, host),
+                     .kernels = describe_kernels(graph, host),
+                     .live_bytes = host.plan.live_bytes};
+  // The ports have the first storage ids.
+  for (size_t id = 0; memories.holds_ports && id < graph.inputs.size() + graph.outputs.size(); ++id) {
+    module.ports.push_back(module.storage[id].place.value());
+  }
+  return module;
+}
+
+}  // namespace ingot::driver

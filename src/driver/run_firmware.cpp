@@ -1,0 +1,302 @@
+#include "driver/run_firmware.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+
+#include "driver/boards.h"
+#include "driver/stopwatch.h"
+#include "package/mlf/archive.h"
+#include "runtime/harness/harness.h"
+#include "support/error.h"
+#include "support/process.h"
+#include "support/text.h"
+#include "target/configuration.h"
+
+namespace ingot::driver {
+namespace {
+
+namespace mlf = package::mlf;
+using Words = std::vector<std::string>;
+
+Words operator+(Words words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+/// The harness's three functions that know the model, written as a user would write them.
+class CallerWriter {
+ public:
+  explicit CallerWriter(const mlf::StoredModule& module)
+      : module_(module), prefix_(mlf::prefix_of(module.name)) {}
+
+  std::string write() {
+    text_ = fmt::format("#include \"harness.h\"\n#include \"tvmgen_{}.h\"\n\n", module_.name);
+    Words arguments;
+    if (!module_.has_ports_in_pools) arguments = {"&inputs", "&outputs"};
+    arguments = arguments + define_pools();
+    const std::string load = define_ports("input", "load", module_.manifest.inputs);
+    const std::string save = define_ports("output", "save", module_.manifest.outputs);
+    return text_ + fmt::format(
+                       "void model_load_inputs(void) {{\n{}}}\n"
+                       "void model_save_outputs(void) {{\n{}}}\n"
+                       "int32_t model_run(void) {{ return {}{}({}); }}\n",
+                       load, save, prefix_, arguments.back() == "&pools" ? "run" : "run_with_workspace",
+                       fmt::join(arguments, ", "));
+  }
+
+ private:
+  std::string define_buffer(int64_t bytes, int64_t alignment) {
+    const std::string name = fmt::format("buffer{}", buffers_++);
+    text_ += fmt::format("static uint8_t {}[{}] __attribute__((aligned({})));\n", name,
+                         std::max<int64_t>(bytes, 1), alignment);
+    return name;
+  }
+
+  /// Returns the entry point's arguments for them.
+  Words define_pools() {
+    Words members;
+    Words arguments;
+    for (const mlf::Pool& pool : module_.pools) {
+      if (pool.name.empty()) {
+        if (!pool.is_constant) arguments.push_back(define_buffer(pool.bytes, pool.alignment));
+      } else if (pool.is_constant) {
+        text_ += fmt::format(
+            "static const uint8_t pool_{}[] __attribute__((section(\".rodata.tvm\"), aligned({}))) = "
+            "{{{}}};\n",
+            pool.name, pool.alignment, mlf::macro(module_.name, pool.name + "_CONSTANT_POOL_DATA"));
+        members.push_back(fmt::format(".{0} = pool_{0}", pool.name));
+      } else {
+        members.push_back(fmt::format(".{} = {}", pool.name, define_buffer(pool.bytes, pool.alignment)));
+      }
+    }
+    if (members.empty()) return arguments;
+    text_ +=
+        fmt::format("static struct {}workspace_pools pools = {{{}}};\n", prefix_, fmt::join(members, ", "));
+    return Words{"&pools"} + arguments;
+  }
+
+  /// Returns the statements that move them from or to their files.
+  std::string define_ports(std::string_view role, std::string_view transfer,
+                           const std::vector<runtime::TensorInfo>& tensors) {
+    std::string statements;
+    if (module_.has_ports_in_pools) {
+      statements = fmt::format("  struct {0}{1}s {1}s = {0}map_{1}s(&pools);\n", prefix_, role);
+    } else {
+      Words buffers;
+      for (const runtime::TensorInfo& tensor : tensors) buffers.push_back(define_buffer(tensor.bytes, 8));
+      if (buffers.empty()) buffers.emplace_back("0");
+      text_ +=
+          fmt::format("static struct {0}{1}s {1}s = {{{2}}};\n", prefix_, role, fmt::join(buffers, ", "));
+    }
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      statements += fmt::format("  {0}(\"{1}_{2}\", ((void**)&{1}s)[{2}], {3});\n", transfer, role, i,
+                                tensors[i].bytes);
+    }
+    return statements;
+  }
+
+  const mlf::StoredModule& module_;
+  std::string prefix_;
+  std::string text_;
+  int buffers_ = 0;
+};
+
+std::string find_tool(const Tool& tool) {
+  const auto path = find_program(tool.program);
+  if (!path) refuse("{} is not installed; it is in the Debian package {}", tool.program, tool.debian_package);
+  return *path;
+}
+
+Words words_of_variable(const char* name) {
+  const char* text = std::getenv(name);
+  return split(text == nullptr ? "" : text, ' ');
+}
+
+/// The commands that build the program and the one that runs it.
+struct Recipe {
+  std::vector<Words> build;
+  Words run;
+};
+
+Recipe host_recipe(const Words& common) {
+  Words compiler = words_of_variable("CC");
+  if (compiler.empty()) {
+    compiler = {find_tool({"cc", "gcc"})};
+  } else if (const auto path = find_program(compiler[0])) {
+    compiler[0] = *path;
+  } else {
+    refuse("CC names {}, which is not installed; unset CC, or install the Debian package gcc", compiler[0]);
+  }
+  return {{compiler + common + words_of_variable("CFLAGS") + Words{"hosted.c", "-o", "program"}},
+          {"./program"}};
+}
+
+Recipe board_recipe(const Board& board, const Words& common) {
+  const Words compiler = Words{find_tool(board.compiler)} + board.compiler_flags;
+  const Words bare_metal = {"bare_metal.c", "memory.c", board.start_up};
+  Words link = compiler + Words{"-nostdlib", "-Tfirmware.ld", "-Wl,--gc-sections", "-o", "program"};
+  for (const std::string& word : common + bare_metal) {
+    if (!word.starts_with('-')) link.push_back(std::filesystem::path(word).replace_extension(".o"));
+  }
+  // With this -icount, each instruction takes one nanosecond of the board's time.
+  return {{compiler + common + bare_metal +
+               Words{"-c", "-ffreestanding", "-ffunction-sections", "-fdata-sections"},
+           link + Words{"-lgcc"}},
+          Words{find_tool(board.emulator)} + board.emulator_flags +
+              split("-display none -serial none -monitor none -nic none -semihosting-config "
+                    "enable=on,target=native "
+                    "-icount shift=0,align=off,sleep=off -kernel program",
+                    ' ')};
+}
+
+class Session {
+ public:
+  Session(const RunRequest& request, mlf::StoredModule module, Progress& progress)
+      : request_(request),
+        module_(std::move(module)),
+        progress_(progress),
+        samples_(request.time ? request.repeat : 0) {
+    if (request.device == "qemu")
+      board_ = board_for(target::configure({.target = module_.manifest.target}).target);
+  }
+
+  RunResult run() {
+    const Recipe recipe =
+        board_ ? board_recipe(*board_, common_arguments()) : host_recipe(common_arguments());
+    write_inputs();
+    const Stopwatch stopwatch;
+    build(recipe);
+    const double build_ms = stopwatch.milliseconds();
+    execute(recipe.run);
+    RunResult result = read_results();
+    result.load_ms += build_ms;
+    return result;
+  }
+
+ private:
+  Words common_arguments() const {
+    Words words = {"-std=c99",
+                   "-O2",
+                   fmt::format("-DSAMPLES={}", samples_),
+                   fmt::format("-DNUMBER={}", request_.number),
+                   fmt::format("-DOVERWRITES_INPUTS={:d}", module_.has_ports_in_pools),
+                   "main.c",
+                   "caller.c"};
+    for (const auto& [name, text] : module_.sources) {
+      if (name.ends_with(".c")) words.push_back(name);
+    }
+    return words;
+  }
+
+  void write_inputs() {
+    const std::vector<runtime::TensorInfo>& tensors = module_.manifest.inputs;
+    const auto inputs = prepare_inputs(tensors, request_.inputs, request_.fill_mode, progress_);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto* data = reinterpret_cast<const char*>(inputs[i].data());
+      folder_.write({{fmt::format("input_{}", i), std::string(data, data + tensors[i].bytes)}});
+    }
+  }
+
+  void build(const Recipe& recipe) {
+    progress_.stage("compiling the C");
+    folder_.write(harness_files());
+    folder_.write(module_.sources);
+    folder_.write({{"caller.c", CallerWriter(module_).write()}});
+    if (board_) folder_.write({{"board.ld", board_->memory}});
+    for (const Words& command : recipe.build) {
+      const std::string failure = run_program(command, folder_.path()).failure;
+      if (board_ && failure.find("will not fit in region") != std::string::npos) {
+        refuse(
+            "the model, with {} bytes of weights and {} of workspace, does not fit in the memory of {}; use "
+            "--device cpu",
+            module_.manifest.weight_bytes, module_.manifest.workspace_bytes, board_->name);
+      }
+      if (!failure.empty()) refuse("{} could not build it: {}", command[0], failure);
+    }
+  }
+
+  void execute(const Words& command) {
+    progress_.stage("running");
+    const int64_t inferences = 1 + int64_t{samples_} * request_.number;
+    const std::chrono::seconds limit(std::min<int64_t>(inferences, INT32_MAX) * request_.timeout_seconds);
+    const Outcome outcome = run_program(command, folder_.path(), limit);
+    if (outcome.timed_out)
+      refuse("it did not finish in {} s; if it is slow and not hung, raise --timeout", limit.count());
+    if (!outcome.failure.empty())
+      refuse("it failed on {}: {}", board_ ? board_->name : "this machine", outcome.failure);
+  }
+
+  Bytes read(const std::string& name, size_t size) const {
+    const std::filesystem::path path = folder_.path() / name;
+    if (std::error_code absent; file_size(path, absent) != size)
+      refuse("it ended before it had written its results");
+    return Bytes::own(std::string(as_text(map_file(path))));
+  }
+
+  RunResult read_results() const {
+    const runtime::Manifest& manifest = module_.manifest;
+    ingot_report report{};
+    std::vector<uint64_t> sample_ticks(samples_);
+    const Bytes bytes = read("report", sizeof report + std::span(sample_ticks).size_bytes());
+    std::memcpy(&report, bytes.data(), sizeof report);
+    std::ranges::copy(bytes.view().subspan(sizeof report),
+                      std::as_writable_bytes(std::span(sample_ticks)).begin());
+    if (report.status != 0) {
+      refuse("it cannot run on these inputs: {}",
+             report.status <= manifest.errors.size() ? manifest.errors[report.status - 1]
+                                                     : fmt::format("it returned {}", int32_t(report.status)));
+    }
+
+    const double tick_ns =
+        board_ ? INGOT_CALIBRATION_INSTRUCTIONS / static_cast<double>(report.calibration_ticks) : 1;
+    const double first_ns = static_cast<double>(report.ticks) * tick_ns;
+    RunResult result{.manifest = manifest, .threads = 1, .load_ms = first_ns / 1e6};
+    for (const uint64_t ticks : sample_ticks) {
+      result.times_ms.push_back(static_cast<double>(ticks) * tick_ns / 1e6 / request_.number);
+    }
+    for (const runtime::TensorInfo& tensor : manifest.outputs) {
+      const std::string name = fmt::format("output_{}", result.outputs.size());
+      result.outputs.push_back({name, tensor.dtype, tensor.shape, read(name, tensor.bytes)});
+    }
+    if (board_) {
+      const auto stack_bytes = static_cast<int64_t>(report.stack_bytes);
+      result.board = {.name = board_->name,
+                      .instructions = std::llround(first_ns),
+                      .ram_bytes = manifest.workspace_bytes + separate_port_bytes() + stack_bytes,
+                      .stack_bytes = stack_bytes,
+                      .flash_bytes = static_cast<int64_t>(report.flash_bytes)};
+    }
+    return result;
+  }
+
+  int64_t separate_port_bytes() const {
+    int64_t bytes = 0;
+    for (const runtime::TensorInfo& tensor : module_.manifest.inputs) bytes += tensor.bytes;
+    for (const runtime::TensorInfo& tensor : module_.manifest.outputs) bytes += tensor.bytes;
+    return module_.has_ports_in_pools ? 0 : bytes;
+  }
+
+  const RunRequest& request_;
+  mlf::StoredModule module_;
+  Progress& progress_;
+  int samples_;
+  std::optional<Board> board_;
+  TemporaryFolder folder_;
+};
+
+}  // namespace
+
+RunResult run_firmware(const RunRequest& request, Progress& progress) {
+  if (request.profile)
+    refuse("--profile does not work on a C package; compile for --target llvm to see each kernel's time");
+  const Files archive = mlf::read_archive(request.package);
+  try {
+    return Session(request, mlf::find_module(archive, request.module_name), progress).run();
+  } catch (const UserError& error) {
+    refuse("{}: {}", request.package.string(), error.what());
+  }
+}
+
+}  // namespace ingot::driver

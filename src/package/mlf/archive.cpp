@@ -1,0 +1,126 @@
+#include "package/mlf/archive.h"
+
+#include <nlohmann/json.hpp>
+
+#include "package/manifest.h"
+#include "runtime/format.h"
+#include "runtime/tar_index.h"
+#include "support/archive.h"
+#include "support/c_text.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ingot::package::mlf {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kVersion = 7;
+constexpr int kSourceCount = 3;
+constexpr const char* kMetadata = "metadata.json";
+
+std::string header_path(const std::string& module) { return "codegen/host/include/tvmgen_" + module + ".h"; }
+std::string source_path(const std::string& module, int number) {
+  return fmt::format("codegen/host/src/{}_lib{}.c", module, number);
+}
+std::string manifest_path(const std::string& module) { return "executor-config/aot/" + module + ".json"; }
+
+// TVM's dictionary of tensors, with none in it: the weights are in the code.
+std::string empty_parameters() {
+  const uint64_t words[] = {0xF7E58D4F05049CB7, 0, 0, 0};
+  return {reinterpret_cast<const char*>(words), sizeof words};
+}
+
+const std::string& member(const Files& archive, const std::string& path) {
+  const auto found = archive.find(path);
+  if (found == archive.end())
+    refuse("the archive has no {}; make it again with `ingot compile --target c`", path);
+  return found->second;
+}
+
+StoredModule read_module(const Files& archive, const std::string& name, const Json& memory) {
+  StoredModule module{.name = name,
+                      .manifest = runtime::parse_manifest(member(archive, manifest_path(name))),
+                      .has_ports_in_pools = memory.at("io_in_workspace")};
+  const auto take = [&](const std::string& path) {
+    module.sources[std::filesystem::path(path).filename()] = member(archive, path);
+  };
+  take(header_path(name));
+  for (int number = 0; number < kSourceCount; ++number) take(source_path(name, number));
+  for (const Json& pool : memory.at("pools")) {
+    module.pools.push_back({c_sanitized(pool.at("c_name").get<std::string>()), pool.at("kind") == "constant",
+                            pool.at("size_bytes"), pool.at("alignment")});
+  }
+  return module;
+}
+
+}  // namespace
+
+bool is_archive(const Bytes& contents) {
+  try {
+    return runtime::index_tar(contents.view()).contains(kMetadata);
+  } catch (const runtime::Error&) {
+    return false;
+  }
+}
+
+Files read_archive(const std::filesystem::path& path) {
+  const Bytes contents = map_file(path);
+  if (!is_archive(contents)) refuse("{} is not a Model Library Format archive", path.string());
+  Files archive;
+  for (const auto& [name, data] : runtime::index_tar(contents.view()))
+    archive[name] = as_text({nullptr, data});
+  const Json metadata = Json::parse(archive[kMetadata], nullptr, /*allow_exceptions=*/false);
+  if (!metadata.is_object() || metadata.value("version", Json()) != kVersion ||
+      !metadata.value("modules", Json()).is_object()) {
+    refuse("the {} in {} is damaged, or is not of version {}", kMetadata, path.string(), kVersion);
+  }
+  return archive;
+}
+
+void add(const Module& module, Files& archive) {
+  Json description = archive.empty() ? Json{{"version", kVersion}} : Json::parse(archive.at(kMetadata));
+  description["modules"][module.name] = metadata(module);
+  for (const auto& [name, other] : description["modules"].items()) {
+    if (name != module.name && module.is_system_lib && other.contains("system_lib") &&
+        other["system_lib"] == true) {
+      refuse("only one model in a firmware can be the system-lib, and '{}' is", name);
+    }
+  }
+  archive[kMetadata] = to_text(description);
+  archive[header_path(module.name)] = header(module);
+  std::vector<std::string> texts = sources(module);
+  for (int number = 0; number < kSourceCount; ++number) {
+    archive[source_path(module.name, number)] = std::move(texts.at(number));
+  }
+  archive[manifest_path(module.name)] = to_text(to_json(module.manifest));
+  archive["parameters/" + module.name + ".params"] = empty_parameters();
+  archive["src/" + module.name + ".relay"] = module.graph;
+  archive.merge(crt_files());
+}
+
+void write(const Files& archive, OutputFile& file) {
+  ArchiveWriter writer(file, ArchiveWriter::Format::Tar);
+  for (const auto& [name, text] : archive)
+    writer.add("./" + name, {Bytes(nullptr, std::as_bytes(std::span(text)))});
+  writer.finish();
+}
+
+StoredModule find_module(const Files& archive, const std::string& name) {
+  const Json modules = Json::parse(archive.at(kMetadata)).at("modules");
+  std::vector<std::string> known;
+  for (const auto& entry : modules.items()) known.push_back(entry.key());
+  if (name.empty() && known.size() != 1) {
+    refuse("the archive holds the models {}; choose one with --module-name", fmt::join(known, ", "));
+  }
+  const std::string chosen = module_name(name.empty() ? known[0] : name);
+  if (!modules.contains(chosen))
+    refuse("the archive has no model '{}'; {}", chosen, suggestion(chosen, known));
+  try {
+    return read_module(archive, chosen, modules[chosen].at("memory"));
+  } catch (const Json::exception&) {
+    refuse("the archive was not made by ingot, or is damaged; make it again with `ingot compile --target c`");
+  }
+}
+
+}  // namespace ingot::package::mlf

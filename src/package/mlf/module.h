@@ -1,0 +1,97 @@
+// One model in Model Library Format. See docs/microcontrollers.md.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingot/runtime.h"
+#include "package/package.h"
+#include "support/files.h"
+
+namespace ingot::package::mlf {
+
+struct Pool {
+  std::string name;  ///< empty if the generated code owns it
+  bool is_constant = false;
+  int64_t bytes = 0;
+  int64_t alignment = 1;
+  std::vector<WeightPiece> weights;
+};
+
+struct Place {
+  int pool = 0;
+  int64_t offset = 0;
+};
+
+/// A buffer, and what it holds from step `first` to step `last`. Its position is its storage id.
+struct Storage {
+  std::optional<Place> place;  ///< none for a port that the caller owns
+  std::optional<std::string> input;
+  int64_t bytes = 0;
+  int first = 0;
+  int last = 0;
+  std::vector<std::string> tensors;  ///< those that have names in the model
+};
+
+struct KernelSizes {
+  std::string name;
+  int64_t workspace_bytes = 0;
+  int64_t io_bytes = 0;
+  int64_t constant_bytes = 0;
+};
+
+struct Module {
+  std::string name;
+  runtime::Manifest manifest;
+  bool keeps_output_names = false;  ///< TVM does for TFLite; otherwise firmware expects output0, output1, ...
+  bool is_packed = false;
+  bool is_system_lib = false;
+
+  std::string graph;
+  std::string kernel_source;
+  /// Defines `run_model`, which takes each input, each output and each pool.
+  std::string host_source;
+
+  std::vector<Pool> pools;  ///< at least one for constants, then at least one for the workspace
+  /// Of each input and then each output, if they lie in the pools.
+  std::vector<Place> ports;
+  std::vector<Storage> storage;
+  std::vector<KernelSizes> kernels;
+  int64_t live_bytes = 0;  ///< the least that the workspace pools could total
+};
+
+/// `text` as the <mod> of tvmgen_<mod>_run. Throws UserError if it cannot be one.
+std::string module_name(const std::string& text);
+inline std::string prefix_of(const std::string& module) { return "tvmgen_" + module + "_"; }
+
+/// The members of the header's structs, which also tell its macros apart.
+struct Names {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> pools;  ///< empty for one that the generated code owns
+};
+Names names_of(const Module& module);
+/// "TVMGEN_<MOD>_<NAME>"
+std::string macro(const std::string& module, const std::string& name);
+
+/// A function of the header, without its body.
+struct EntryPoints {
+  std::string run;
+  std::string run_with_workspace;  ///< empty if the caller owns the workspace anyway
+  std::string map_inputs;          ///< these two are empty unless the ports lie in the pools
+  std::string map_outputs;
+};
+EntryPoints entry_points(const Module& module);
+
+std::string header(const Module& module);
+/// The text of <mod>_lib0.c, <mod>_lib1.c and <mod>_lib2.c, which some build systems name one by one.
+std::vector<std::string> sources(const Module& module);
+/// Its value under "modules" in metadata.json.
+nlohmann::json metadata(const Module& module);
+
+/// The contents of a constant pool.
+std::string bytes_of(const Pool& pool);
+
+}  // namespace ingot::package::mlf
