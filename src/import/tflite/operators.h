@@ -13,7 +13,7 @@ class Operator {
  public:
   template <class Function>
   Operator(Function function)  // NOLINT(*-explicit-*)
-      : function_([function](const Layer& layer) { return Outputs{function(layer)}; }) {}
+      : function_([run = std::move(function)](const Layer& layer) { return Outputs{run(layer)}; }) {}
 
   Outputs operator()(const Layer& layer) const { return function_(layer); }
 
