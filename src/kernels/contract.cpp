@@ -23,7 +23,6 @@ namespace {
 using namespace ir;
 
 constexpr int64_t kCacheLine = 64;
-constexpr int64_t kLongestUnrolledRun = 8;
 
 template <class Value>
 Value checked(std::optional<Value> value) {
@@ -217,11 +216,8 @@ class ContractGenerator {
     const auto whole_step = [&](const Expr& step) {
       add_step(tile, outer, pointers, step * unit_.depth, unit_.depth);
     };
-    if (steps.is_const() && steps.attribute() <= kLongestUnrolledRun && unit_.lanes > 1) {
-      for (int64_t step = 0; step < steps.attribute(); ++step) whole_step(step);
-    } else {
-      builder_.loop("k", 0, steps, steps, whole_step);
-    }
+    // Not unrolled: LLVM would share loads between steps, and spill accumulators to do so.
+    builder_.loop("k", 0, steps, steps, whole_step);
     for (int rest = 1; rest < unit_.depth; ++rest) {
       builder_.branch(equal(length % unit_.depth, rest),
                       [&] { add_step(tile, outer, pointers, steps * unit_.depth, rest); });
