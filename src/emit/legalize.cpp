@@ -33,6 +33,11 @@ Expr multiply_by_reciprocal(const Expr& x) {
   return std::isnormal(static_cast<float>(*reciprocal.as_float())) ? x.arg(0) * reciprocal : x;
 }
 
+Expr expand_gelu_factor(const Expr& expr, const Capabilities& has) {
+  if (expr.op() != Op::Add || expr.arg(0).op() != Op::Erf || !expr.arg(1).is(1)) return expr;
+  return Functions(has.fma).erf_plus_one(multiply_by_reciprocal(expr.arg(0).arg(0)));
+}
+
 Expr expand_function(const Expr& expr, const Capabilities& has) {
   const auto argument = [&] { return multiply_by_reciprocal(expr.arg(0)); };
   const Functions functions(has.fma);
@@ -91,6 +96,7 @@ Expr legalize(const Expr& expr, const target::Target& target) {
   const Capabilities has = Capabilities::of(target);
   // Each step may produce what a later one expands; what the last one produces is final.
   Expr result = rewrite(expr, compute_halves_in_float32);
+  result = rewrite(result, [&](const Expr& part) { return expand_gelu_factor(part, has); });
   result = rewrite(result, [&](const Expr& part) { return expand_function(part, has); });
   return rewrite(result, [&](const Expr& part) { return expand_instruction(part, has); });
 }

@@ -4,9 +4,8 @@
 //     SaturatingCast, and no Fma, Floor, Ceil, Round or Sqrt that the target lacks.
 //   - float16 and bfloat16 are only moved, selected and bitcast, so they can be held as 16-bit integers.
 //   - Outside Index arithmetic, no Div or Rem divides by zero or overflows, and shift counts are in range.
-//   - The operand of a Cast from a float to an integer is a number that the integer type can hold, and there
-//   is
-//     no Cast from a float to Bool or Index.
+//   - The operand of a Cast from a float to an integer is a number that the integer type can hold, and
+//     there is no Cast from a float to Bool or Index.
 // Results depend on each float operation being rounded as written: emitters must not reassociate them.
 #pragma once
 

@@ -36,6 +36,10 @@ constexpr std::array kErfNumerator = {1.12837899, 0.28011477, 0.0624377057, 0.00
 constexpr std::array kErfDenominator = {1.0,          0.581573248,   0.149218902,
                                         0.0215931796, 0.00177924568, 1.56648221e-05};
 constexpr double kErfLimit = 3.57854748;
+// erfc(x)^(-1/16) for 0 <= x <= 4.6, which gives erfc within 2.6e-7, and within 3e-4 of itself or 3e-9.
+constexpr std::array kErfcRoot = {
+    1.0,           0.0705245568,    0.0422619397,  0.00935702327, -1.14106645e-05,
+    0.00042564969, -2.09189485e-05, 1.02811836e-05};
 
 // Constants as sums of pieces, so short that subtracting multiples of them loses nothing.
 constexpr std::array kLn2Single = {0x1.62e4p-1, 0x1.7f7d1cp-20};
@@ -198,6 +202,14 @@ Expr Functions::erf(const Expr& x) const {
   const Expr sum =
       polynomial(u, series(100, 2 * std::numbers::inv_sqrtpi, [](double k) { return 2 / (2 * k + 1); }));
   return with_sign_of(x, select(size > 5.9, 1, min(size * sum * exp(-u), 1)));
+}
+
+Expr Functions::erf_plus_one(const Expr& x) const {
+  if (!is_single(x)) return erf(x) + 1;
+  Expr power = polynomial(abs(x), kErfcRoot);
+  for (int i = 0; i < 4; ++i) power = power * power;
+  const Expr tail = 1.0 / power;
+  return select(x < 0, tail, 2.0 - tail);
 }
 
 /// sin(x) = (-1)^n sin(x - n pi), and cos(x) = sin(x + pi/2).

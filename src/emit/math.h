@@ -19,6 +19,8 @@ class Functions {
   ir::Expr sigmoid(const ir::Expr& x) const;
   ir::Expr tanh(const ir::Expr& x) const;
   ir::Expr erf(const ir::Expr& x) const;
+  /// As in GELU. Adding 1 to erf would leave only its rounding error on the negative side.
+  ir::Expr erf_plus_one(const ir::Expr& x) const;
   ir::Expr sin(const ir::Expr& x) const { return sine(x, false); }
   ir::Expr cos(const ir::Expr& x) const { return sine(x, true); }
   ir::Expr pow(const ir::Expr& x, const ir::Expr& y) const;

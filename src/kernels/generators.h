@@ -1,4 +1,4 @@
-// The three generators, and what they share.
+// The generators, and what they share.
 #pragma once
 
 #include "kernels/operands.h"
@@ -19,6 +19,8 @@ struct Context {
 
 /// Lanes are neighbouring outputs: elementwise work, pooling, depthwise convolution.
 Kernel generate_map(const Context& context, const Nest& nest, int lanes);
+/// The same, for a map whose sources are contiguous along `source_axis` and not along the last.
+Kernel generate_transpose(const Context& context, const Nest& nest, int lanes, size_t source_axis);
 /// Lanes are neighbouring terms of one output: the sums of softmax and of norms.
 Kernel generate_reduce(const Context& context, const Nest& nest, int lanes);
 /// A register tile of rows by channels: convolution and matmul, once their operands are packed.

@@ -13,6 +13,8 @@ namespace {
 
 using namespace ir;
 
+constexpr int kLargestSquare = 16;
+
 /// Joins `axis` and the next, of the outputs or of the reduction, unless that would need a division.
 void try_merge(const Operands& operands, Nest& nest, bool reduction, size_t axis) {
   const Node& node = nest.node;
@@ -63,16 +65,23 @@ int native_lanes(const Node& node, const target::Target& target) {
   return lanes;
 }
 
+/// Of the Reads in `expr` that vary along both axes, whether any is contiguous along the first, and none
+/// along the second.
+bool runs_along(const Operands& operands, const Expr& expr, const Expr& axis, const Expr& other) {
+  bool found = false;
+  for (const Expr& read : find_all(Op::Read, {expr})) {
+    if (!contains(read, axis) || !(other.is_const() || contains(read, other))) continue;
+    if (stride_of(operands.position(read), other) == Expr(1)) return false;
+    found |= stride_of(operands.position(read), axis) == Expr(1);
+  }
+  return found;
+}
+
 bool is_reduced_along_memory(const Operands& operands, const Node& node, int lanes) {
   if (node.reduction.empty() || lanes == 1) return false;
-  if (node.shape.empty()) return true;
-  const auto contiguous = [&](const Expr& axis) {
-    return std::ranges::any_of(find_all(Op::Read, {node.term}), [&](const Expr& read) {
-      return stride_of(operands.position(read), axis) == Expr(1);
-    });
-  };
-  return contiguous(node.reduction_axes().back()) && !contiguous(node.axes().back()) &&
-         2 * estimate(node.reduction.back()) >= lanes;
+  return node.shape.empty() ||
+         (runs_along(operands, node.term, node.reduction_axes().back(), node.axes().back()) &&
+          2 * estimate(node.reduction.back()) >= lanes);
 }
 
 Kernel dispatch(const Context& context, Nest nest) {
@@ -83,6 +92,13 @@ Kernel dispatch(const Context& context, Nest nest) {
   if (is_reduced_along_memory(context.operands, nest.node, lanes))
     return generate_reduce(context, nest, lanes);
   if (nest.node.shape.empty()) nest.node.shape = {1};
+  const Indices axes = nest.node.axes();
+  for (size_t axis = 0; axis + 1 < axes.size() && lanes > 1 && !nest.node.reduces() && nest.node.tile.empty();
+       ++axis) {
+    if (runs_along(context.operands, nest.node.value, axes[axis], axes.back())) {
+      return generate_transpose(context, nest, std::min(lanes, kLargestSquare), axis);
+    }
+  }
   return generate_map(context, nest, lanes);
 }
 

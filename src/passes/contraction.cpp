@@ -37,7 +37,8 @@ double step_cycles(int64_t rows, int64_t vectors) {
   const auto loads = static_cast<double>(rows + vectors);
   const double bound =
       std::max({static_cast<double>(rows * vectors) / kMacsPerCycle, loads / kLoadsPerCycle, kMacLatency});
-  return bound + 0.05 * loads + 0.1;  // loads and the loop are never quite hidden
+  // Loads and the loop are never quite hidden, least of all the weights, which stream from L2.
+  return bound + 0.15 * static_cast<double>(vectors) + 0.04 * static_cast<double>(rows) + 0.1;
 }
 
 template <class Accept>

@@ -113,6 +113,17 @@ TEST_P(MathTest, Erf) {
   expect_saturation(Op::Erf, 3.45F, 3.6F);
 }
 
+TEST_P(MathTest, ErfPlusOneKeepsItsTail) {
+  std::vector<double> inputs = sweep(-7, 7, kCount);
+  inputs.insert(inputs.end(), {-kInfinity, -1e30, 1e30, kInfinity});
+  const auto formula = [](const std::vector<Expr>& x) { return erf(x[0]) + 1; };
+  const std::vector<double> actual = doubles_of(evaluate_on({samples(inputs)}, legalized(formula, target())));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const double expected = std::erfc(-inputs[i]);
+    ASSERT_NEAR(actual[i], expected, std::min(2e-6, 3e-4 * expected + 3e-9)) << inputs[i];
+  }
+}
+
 TEST_P(MathTest, SinAndCos) {
   for (const Op op : {Op::Sin, Op::Cos}) {
     expect_close(op, {samples(sweep(-7, 7, kCount))}, 3e-7);
