@@ -8,7 +8,7 @@ SECTIONS {
     model_begin = .;
     *(.rodata.tvm)
     *_lib?.o(.text* .rodata* .srodata*)
-    memory.o(.text*)
+    *memory.o(.text*)
     *libgcc.a:(.text* .rodata* .srodata*)
     model_end = .;
     *(.text* .rodata* .srodata*)

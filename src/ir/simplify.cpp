@@ -92,6 +92,9 @@ std::optional<Expr> simplify_cast(Op op, DType to, const Expr& x) {
 std::optional<Expr> simplify_order(Op op, Type type, const Expr& a, const Expr& b) {
   if (op == Op::Min && (a == b || b == highest(type))) return a;
   if (op == Op::Max && (a == b || b == lowest(type))) return a;
+  if (!is_float(a.dtype()) && a == b) return int_const(type, op == Op::Lt ? 0 : 1);
+  if (a.dtype() == DType::U64 && op == Op::Lt && b.is(0)) return int_const(type, 0);
+  if (a.dtype() == DType::U64 && op == Op::Le && a.is(0)) return int_const(type, 1);
   if (is_float(a.dtype()) || a.dtype() == DType::U64) return {};
   const Interval x = a.bounds();
   const Interval y = b.bounds();
@@ -99,7 +102,7 @@ std::optional<Expr> simplify_order(Op op, Type type, const Expr& a, const Expr& 
     if (x.max <= y.min) return op == Op::Min ? a : b;
     if (y.max <= x.min) return op == Op::Min ? b : a;
   } else if (op == Op::Eq) {
-    if (a == b || x.max < y.min || y.max < x.min) return int_const(type, a == b ? 1 : 0);
+    if (x.max < y.min || y.max < x.min) return int_const(type, 0);
   } else {
     if (op == Op::Lt ? x.max < y.min : x.max <= y.min) return int_const(type, 1);
     if (op == Op::Lt ? x.min >= y.max : x.min > y.max) return int_const(type, 0);

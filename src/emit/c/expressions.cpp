@@ -25,6 +25,16 @@ bool is_negative_constant(const Expr& x) {
   return x.as_int().value_or(0) < 0 && x.attribute() > std::numeric_limits<int32_t>::min();
 }
 
+/// What a condition compares with a constant, if it does and that is not an Index.
+Expr tested_value(const Expr& condition) {
+  if (condition.op() == Op::Not) return tested_value(condition.arg(0));
+  if (condition.op() != Op::Eq && condition.op() != Op::Lt && condition.op() != Op::Le) return {};
+  const size_t side = condition.arg(0).is_const() ? 1 : 0;
+  return condition.arg(1 - side).is_const() && condition.arg(side).dtype() != DType::Index
+             ? condition.arg(side)
+             : Expr();
+}
+
 Code cast_to(std::string_view type, const Code& value) {
   return {fmt::format("({}){}", type, value.at(Binding::Prefix)), Binding::Prefix};
 }
@@ -56,6 +66,7 @@ std::vector<Code> ExpressionWriter::write(const std::vector<Expr>& operands) {
   for (const Expr& operand : operands) ++uses_[operand];
   for (const Expr& expr : subexpressions(operands)) {
     if (expr.type().is_vector()) bug("C has no vectors: {}", to_string(expr));
+    if (is_float(expr.dtype()) && !expr.type().pointer) prelude_.use_floats();
     for (const Expr& argument : expr.args()) ++uses_[argument];
   }
   std::vector<Code> codes;
@@ -178,6 +189,15 @@ Code ExpressionWriter::constant(const Expr& expr) {
 }
 
 Code ExpressionWriter::logic(const Expr& expr) {
+  const auto bitwise = [&] {
+    return Code{infix(expr, ir::name_of(expr.op()), Binding::Loose).text, Binding::Conditional};
+  };
+  // Two tests of one value may contradict each other, of which clang warns only under && and ||.
+  const Expr tested = tested_value(expr.arg(0));
+  if ((expr.op() == Op::And || expr.op() == Op::Or) && tested.defined() &&
+      tested == tested_value(expr.arg(1))) {
+    return bitwise();
+  }
   switch (expr.op()) {
     case Op::Not: return {"!" + code(expr.arg(0)).at(Binding::Atom), Binding::Loose};
     case Op::And:
@@ -185,7 +205,7 @@ Code ExpressionWriter::logic(const Expr& expr) {
     case Op::Mul: return infix(expr, "&&", Binding::Logical);
     case Op::Or:
     case Op::Max: return infix(expr, "||", Binding::Logical);
-    case Op::Xor: return infix(expr, "!=", Binding::Loose);
+    case Op::Xor: return bitwise();
     default: bug("C has no spelling for {}", to_string(expr));
   }
 }
@@ -214,7 +234,7 @@ Code ExpressionWriter::arithmetic(const Expr& expr, DType dtype) {
     case Op::Neg:
       return is_float(dtype) ? Code{"-" + code(expr.arg(0)).at(Binding::Atom), Binding::Prefix}
                              : function("neg");
-    case Op::Not: return cut({"~" + code(expr.arg(0)).at(Binding::Atom), Binding::Prefix});
+    case Op::Not: return function("not");
     case Op::Shl: return function("shl");
     case Op::Abs: return is_unsigned(dtype) ? code(expr.arg(0)) : function("abs");
     case Op::And:

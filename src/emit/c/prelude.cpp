@@ -24,6 +24,7 @@ const std::vector<Definition>& integer_functions() {
       {"sub", {}, "{T} sub_{t}({T} a, {T} b) {{ return ({T})(({U})a - ({U})b); }}"},
       {"mul", {}, "{T} mul_{t}({T} a, {T} b) {{ return ({T})(({U})a * ({U})b); }}"},
       {"shl", {}, "{T} shl_{t}({T} a, {T} b) {{ return ({T})(({U})a << b); }}"},
+      {"not", {}, "{T} not_{t}({T} a) {{ return ({T})~a; }}"},
       {"neg", {}, "{T} neg_{t}({T} a) {{ return ({T})(0u - ({U})a); }}"},
       {"abs", {"neg"}, "{T} abs_{t}({T} a) {{ return a > 0 ? a : neg_{t}(a); }}"},
       {"min", {}, "{T} min_{t}({T} a, {T} b) {{ return a < b ? a : b; }}"},
@@ -121,8 +122,16 @@ std::string Prelude::text() const {
 #define MAY_ALIAS
 #endif
 )";
-  return fmt::format("#include <stdint.h>\n{}{}{}{}", types_.empty() ? "" : kMayAlias, types_,
-                     functions_.empty() ? "" : "\n", functions_);
+  constexpr std::string_view kExactFloats = R"(
+/* Rounding and the transcendental functions depend on floats being computed as written, even under -Ofast. */
+#if defined(__clang__) && __clang_major__ >= 11
+#pragma clang fp reassociate(off)
+#elif defined(__GNUC__) && !defined(__clang__) && (defined(__ASSOCIATIVE_MATH__) || __FINITE_MATH_ONLY__)
+#pragma GCC optimize("no-fast-math")
+#endif
+)";
+  return fmt::format("#include <stdint.h>\n{}{}{}{}{}", uses_floats_ ? kExactFloats : "",
+                     types_.empty() ? "" : kMayAlias, types_, functions_.empty() ? "" : "\n", functions_);
 }
 
 }  // namespace ingot::emit::c

@@ -19,11 +19,14 @@ class Prelude {
   std::string function(std::string_view name, ir::DType dtype);
   /// The C type of an element in memory, which may hold another type at another time.
   std::string memory_type(ir::DType dtype);
+  /// Makes the file safe from -ffast-math.
+  void use_floats() { uses_floats_ = true; }
 
   std::string text() const;
 
  private:
   std::set<std::string> defined_;
+  bool uses_floats_ = false;
   std::string types_;
   std::string functions_;
 };
