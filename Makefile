@@ -21,7 +21,7 @@ test: all test-packages $(VENV)/installed
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
 
-sanitize: build-packages
+sanitize: build-packages test-packages
 	cmake --preset sanitize
 	cmake --build --preset sanitize -j $(JOBS) --target tests
 	ctest --preset sanitize -j $(JOBS)
