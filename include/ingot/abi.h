@@ -32,6 +32,12 @@ typedef struct ingot_context {
    * indexes the manifest's steps. */
   void (*parallel_for)(struct ingot_context* context, int64_t step, ingot_kernel kernel,
                        void* const* arguments, const ingot_split* split);
+  /* For the vm executor: block `slot` of the instance's memory, made at least this large with its contents
+   * kept; null if that cannot be done. Output i is left in slot i, and the entry's `outputs` is not used. */
+  void* (*reserve)(struct ingot_context* context, int64_t slot, int64_t bytes);
+  /* If any shape is open: the value of each of the manifest's symbols, then room for all the dimensions of
+   * each output in turn, which the entry writes. */
+  int64_t* dimensions;
 } ingot_context;
 
 /* One inference. Returns 0, or 1 + the index of a message in the manifest's `errors`. */

@@ -62,10 +62,7 @@ void optimize(ir::Graph& graph, const CompileOptions& options, Progress& progres
 }
 
 void after_loop_pass(const std::string& name, const ir::Program& program, const CompileOptions& options) {
-  if (kVerifyIr) {
-    for (const ir::Function& kernel : program.kernels) ir::verify(kernel);
-    ir::verify(program.host);
-  }
+  if (kVerifyIr) ir::verify(program);
   if (options.print_ir_after.contains(name)) options.print_ir(name, ir::to_string(program));
 }
 

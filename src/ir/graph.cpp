@@ -74,9 +74,20 @@ std::vector<TensorId> Node::sources() const {
   const auto note = [&](TensorId id) {
     if (std::ranges::find(found, id) == found.end()) found.push_back(id);
   };
-  std::ranges::for_each(operands, note);
+  for (const TensorId* reference : const_cast<Node*>(this)->references()) note(*reference);
   std::ranges::for_each(reads(), note, tensor_of);
   return found;
+}
+
+std::vector<TensorId*> Node::references() {
+  std::vector<TensorId*> all;
+  for (TensorId& operand : operands) all.push_back(&operand);
+  for (TensorId& parameter : parameters) all.push_back(&parameter);
+  for (Region& region : regions) {
+    for (Check& check : region.checks) all.push_back(&check.condition);
+    for (TensorId& result : region.results) all.push_back(&result);
+  }
+  return all;
 }
 
 void Node::transform(const std::function<Expr(const Expr&)>& change) {
@@ -112,6 +123,7 @@ Expr Tensor::padded(const Indices& indices, const Expr& padding) const {
 
 Tensor Graph::add(Node node) {
   if (node.layers.empty()) node.layers = current_layers;
+  if (node.origin == 0) node.origin = origin_;
   nodes_.push_back(std::move(node));
   return tensor(size() - 1);
 }
@@ -192,12 +204,32 @@ Tensor Graph::concat(const std::vector<Tensor>& parts, int axis) {
   return add(std::move(node));
 }
 
+std::vector<Expr> Graph::input_symbols() const {
+  Shape dimensions;
+  for (const Port& input : inputs)
+    std::ranges::copy(nodes_[input.tensor].shape, std::back_inserter(dimensions));
+  return find_all(Op::Var, dimensions);
+}
+
 std::vector<TensorId> Graph::results() const {
   std::vector<TensorId> roots;
   roots.reserve(checks.size() + outputs.size());
   for (const Check& check : checks) roots.push_back(check.condition);
   for (const Port& output : outputs) roots.push_back(output.tensor);
   return roots;
+}
+
+std::vector<TensorId> Graph::dependencies(TensorId id) const {
+  const Node& node = nodes_[id];
+  std::vector<TensorId> found = node.sources();
+  if (sizes_.empty()) return found;
+  std::vector<Expr> exprs = {node.value, node.term, node.weight, node.trips};
+  for (const Shape* shape : {&node.shape, &node.reduction})
+    exprs.insert(exprs.end(), shape->begin(), shape->end());
+  for (const Expr& used : find_all(Op::Var, exprs)) {
+    if (const auto size = sizes_.find(used); size != sizes_.end()) found.push_back(size->second);
+  }
+  return found;
 }
 
 std::vector<TensorId> Graph::order(const std::vector<TensorId>& roots) const {
@@ -209,7 +241,7 @@ std::vector<TensorId> Graph::order(const std::vector<TensorId>& roots) const {
     const TensorId id = stack.back();
     if (marks[id] == Mark::New) {
       marks[id] = Mark::Open;
-      const std::vector<TensorId> sources = nodes_[id].sources();
+      const std::vector<TensorId> sources = dependencies(id);
       for (const TensorId source : std::views::reverse(sources)) {
         INGOT_CHECK(marks[source] != Mark::Open);
         if (marks[source] == Mark::New) stack.push_back(source);

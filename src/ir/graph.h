@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "ir/expr.h"
@@ -18,10 +19,30 @@ using TensorId = int;
 enum class NodeKind : uint8_t {
   Input,
   Constant,
-  Compute,   ///< out[i] = value(i, accumulator), where accumulator = reducer over r of term(i, r), if any
-  Contract,  ///< the same, where accumulator = the sum over r of term(i, r) * weight(i, r)
-  Reshape,   ///< the elements of its operand, in the same order
-  Concat,    ///< its operands, joined along `axis`
+  Compute,    ///< out[i] = value(i, accumulator), where accumulator = reducer over r of term(i, r), if any
+  Contract,   ///< the same, where accumulator = the sum over r of term(i, r) * weight(i, r)
+  Reshape,    ///< the elements of its operand, in the same order
+  Concat,     ///< its operands, joined along `axis`
+  Size,       ///< gives `symbol` the value of its scalar operand or, if it has none, of its Loop's iteration
+  If,         ///< runs the first of its regions if its scalar operand is true, and else the second
+  Loop,       ///< runs its region `trips` times, carrying values that start as its operands
+  Parameter,  ///< a carried value, as an iteration finds it
+  Result,     ///< result number `axis` of its operand, an If or a Loop
+};
+
+/// A scalar Bool tensor that must be true, or the run fails with `message`.
+struct Check {
+  TensorId condition = 0;
+  std::string message;
+};
+
+/// A branch or a loop's body. It has no list of nodes: they are what it needs and nothing else does (see
+/// schedule.h), and they read tensors from outside like any others.
+struct Region {
+  std::vector<Check> checks;
+  /// Of a Loop: the next carried values, then those that are stacked along a new first axis. A branch that
+  /// always fails has none.
+  std::vector<TensorId> results;
 };
 
 struct Node {
@@ -33,7 +54,7 @@ struct Node {
 
   Bytes data;  ///< Constant: row-major, little-endian
 
-  std::vector<TensorId> operands;  ///< Reshape and Concat
+  std::vector<TensorId> operands;  ///< of all kinds that are not computed
   int axis = 0;
 
   Expr value;
@@ -44,6 +65,13 @@ struct Node {
   DType accumulator_type = DType::F32;
   /// For each axis, how many neighbouring outputs are best computed together; empty leaves it to the kernel.
   std::vector<int64_t> tile;
+
+  std::vector<Region> regions;
+  std::vector<TensorId> parameters;  ///< of a Loop: a Parameter for each operand, then its iteration's Size
+  Expr trips;
+  bool stops_early = false;  ///< whether a Loop also ends when its first carried value is false
+  Expr symbol;
+  int origin = 0;  ///< the region that it was built in, so that equal nodes of different ones stay apart
 
   bool is_computed() const { return kind == NodeKind::Compute || kind == NodeKind::Contract; }
   bool reduces() const { return term.defined(); }
@@ -59,6 +87,8 @@ struct Node {
   std::vector<Expr> reads() const;
   /// The distinct tensors that this one is made from.
   std::vector<TensorId> sources() const;
+  /// The tensors that it names, as opposed to those that it reads: operands, parameters and regions' results.
+  std::vector<TensorId*> references();
   /// Replaces each of `value`, `term` and `weight` that is defined.
   void transform(const std::function<Expr(const Expr&)>& change);
 };
@@ -80,12 +110,6 @@ struct Port {
   std::string name;
   TensorId tensor = 0;
   std::optional<Quantization> quantization;
-};
-
-/// A scalar Bool tensor that must be true, or the run fails with `message`.
-struct Check {
-  TensorId condition = 0;
-  std::string message;
 };
 
 class Graph;
@@ -143,19 +167,51 @@ class Graph {
   Tensor concat(const std::vector<Tensor>& parts, int axis);
   Tensor add(Node node);
 
+  /// A new symbol for the value of a one-element integer tensor, clamped to `bounds`.
+  Expr size_from(const Tensor& scalar, Interval bounds);
+
+  /// Builds a region's nodes and returns its results. The checks that it adds go to the region.
+  using BranchBody = std::function<std::vector<Tensor>()>;
+  /// The branches' results must agree in type and rank; a dimension in which they differ becomes a new
+  /// symbol. A branch that always fails a check may return nothing.
+  std::vector<Tensor> branch(const Tensor& condition, const BranchBody& then, const BranchBody& otherwise);
+
+  struct Iteration {
+    std::vector<Tensor> carried;
+    std::vector<Tensor> stacked;
+    Tensor go_on;  ///< defined if the loop's `go` is
+  };
+  using LoopBody = std::function<Iteration(const Expr& iteration, const std::vector<Tensor>& carried)>;
+  /// Iterates `trips` times or, if `go` is defined, until that or `go_on` is false. Returns the last carried
+  /// values, then the stacks. If a carried value changes shape, `body` is called again with symbols in it.
+  std::vector<Tensor> loop(const Expr& trips, const Tensor& go, const std::vector<Tensor>& initial,
+                           const LoopBody& body);
+
   Node& operator[](TensorId id) { return nodes_[id]; }
   const Node& operator[](TensorId id) const { return nodes_[id]; }
   Tensor tensor(TensorId id) { return {*this, id}; }
   int size() const { return static_cast<int>(nodes_.size()); }
 
+  /// The symbols in the inputs' shapes, as they first occur. Each such dimension is a symbol and nothing
+  /// more.
+  std::vector<Expr> input_symbols() const;
   /// The tensors of the checks and the outputs.
   std::vector<TensorId> results() const;
+  /// A node's sources, and the Sizes that define its symbols.
+  std::vector<TensorId> dependencies(TensorId id) const;
   /// The nodes that `roots` need, sources first. By default, the roots are the results.
   std::vector<TensorId> order(const std::vector<TensorId>& roots) const;
   std::vector<TensorId> order() const { return order(results()); }
 
  private:
+  Tensor add_size(std::vector<TensorId> operands, Interval bounds);
+  Region build_region(const BranchBody& body);
+  Tensor result_of(const Tensor& control, size_t position, DType dtype, Shape shape);
+
   std::deque<Node> nodes_;
+  std::unordered_map<Expr, TensorId> sizes_;  ///< by symbol
+  int origin_ = 0;
+  int origin_count_ = 1;
 };
 
 inline Node& Tensor::node() const { return (*graph_)[id_]; }

@@ -18,7 +18,8 @@ std::vector<Expr*> operands_of(Stmt& stmt) {
                            return {&store.pointer, &store.index, &store.value, &store.mask};
                          },
                          [](Prefetch& prefetch) -> Operands { return {&prefetch.pointer}; },
-                         [](For& loop) -> Operands { return {&loop.begin, &loop.end}; },
+                         [](For& loop) -> Operands { return {&loop.begin, &loop.end, &loop.condition}; },
+                         [](Reserve& reserve) -> Operands { return {&reserve.bytes}; },
                          [](If& branch) -> Operands { return {&branch.condition}; },
                          [](Assert& assertion) -> Operands { return {&assertion.condition}; },
                          [](Launch& launch) {

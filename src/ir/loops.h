@@ -43,6 +43,7 @@ struct For {
   Expr end;
   int64_t step = 1;
   Block body;
+  Expr condition = bool_const(true);  ///< is tested before each iteration, and ends the loop if false
 };
 
 struct If {
@@ -69,13 +70,22 @@ struct Launch {
   Split split;
 };
 
+/// Points a mutable variable at a block of the runtime's memory: see `reserve` in ingot/abi.h. If there is
+/// not enough, the host program ends as for an Assert.
+struct Reserve {
+  Expr variable;
+  int slot = 0;
+  Expr bytes;
+  int error = 0;
+};
+
 /// Ends the host program with status `1 + error` unless the condition holds.
 struct Assert {
   Expr condition;
   int error = 0;
 };
 
-struct Stmt : std::variant<Let, Assign, Store, Prefetch, For, If, Launch, Assert> {
+struct Stmt : std::variant<Let, Assign, Store, Prefetch, For, If, Launch, Reserve, Assert> {
   using variant::variant;
 };
 
@@ -102,6 +112,7 @@ struct Program {
   Function host;
   int input_count = 0;
   int output_count = 0;
+  Expr dimensions;  ///< points to those of ingot/abi.h, if any shape is open
 };
 
 /// The Exprs that a statement itself evaluates, and the blocks directly inside it.
@@ -113,7 +124,7 @@ void transform(Block& block, const std::function<Expr(const Expr&)>& change);
 std::string to_string(const Function& function);
 std::string to_string(const Program& program);
 /// Throws InternalError unless types agree and each variable is defined where it is used.
-void verify(const Function& function);
+void verify(const Program& program);
 
 /// Lets `std::visit` take a list of lambdas.
 template <class... Cases>

@@ -85,6 +85,16 @@ class ExprPrinter {
   std::unordered_map<Expr, std::string> names_;
 };
 
+std::string tensor_list(const std::vector<TensorId>& tensors) {
+  return tensors.empty() ? "()" : fmt::format("(%{})", fmt::join(tensors, ", %"));
+}
+
+std::string summary(const Region& region) {
+  std::string text = tensor_list(region.results);
+  for (const Check& check : region.checks) text += fmt::format(" checking %{}", check.condition);
+  return text;
+}
+
 std::string definition(const Node& node) {
   switch (node.kind) {
     case NodeKind::Input: return "input";
@@ -92,6 +102,18 @@ std::string definition(const Node& node) {
     case NodeKind::Reshape: return fmt::format("reshape %{}", node.operands.front());
     case NodeKind::Concat:
       return fmt::format("concat %{} along {}", fmt::join(node.operands, ", %"), node.axis);
+    case NodeKind::Size:
+      return fmt::format("size {}{}", to_string(node.symbol),
+                         node.operands.empty() ? "" : " from %" + std::to_string(node.operands.front()));
+    case NodeKind::Parameter: return "parameter";
+    case NodeKind::Result: return fmt::format("result {} of %{}", node.axis, node.operands.front());
+    case NodeKind::If:
+      return fmt::format("if %{} then {} else {}", node.operands.front(), summary(node.regions[0]),
+                         summary(node.regions[1]));
+    case NodeKind::Loop:
+      return fmt::format("loop {}{} times, with {} from {} to {}", node.stops_early ? "at most " : "",
+                         to_string(node.trips), tensor_list(node.parameters), tensor_list(node.operands),
+                         summary(node.regions[0]));
     default: break;
   }
   std::string text = to_string(node.value);
@@ -125,8 +147,14 @@ std::string print_block(const Block& block, int depth) {
       },
       [](const Prefetch& prefetch) { return "prefetch " + to_string(prefetch.pointer); },
       [&](const For& loop) {
-        return fmt::format("for {} from {} to {} by {} {}", loop.variable.name(), to_string(loop.begin),
-                           to_string(loop.end), loop.step, braces(loop.body));
+        return fmt::format("for {} from {} to {} by {} {}{}", to_string(loop.variable), to_string(loop.begin),
+                           to_string(loop.end), loop.step,
+                           loop.condition.is(1) ? "" : "while " + to_string(loop.condition) + " ",
+                           braces(loop.body));
+      },
+      [](const Reserve& reserve) {
+        return fmt::format("{} = reserve {} bytes in slot {}", reserve.variable.name(),
+                           to_string(reserve.bytes), reserve.slot);
       },
       [&](const If& branch) {
         return fmt::format("if {} {}{}", to_string(branch.condition), braces(branch.then),

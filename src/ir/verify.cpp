@@ -15,6 +15,24 @@ using Scope = std::unordered_set<Expr>;
 /// Static sizes must be equal; symbolic ones may be equal only at run time.
 bool may_equal(const Expr& a, const Expr& b) { return !equal(a, b).is(0); }
 
+bool is_sound_control(const Graph& graph, const Node& node) {
+  const auto is_scalar = [&](TensorId id) { return element_count(graph[id].shape).is(1); };
+  switch (node.kind) {
+    case NodeKind::Size: return node.operands.size() <= 1 && std::ranges::all_of(node.operands, is_scalar);
+    case NodeKind::If:
+      return node.operands.size() == 1 && is_scalar(node.operands[0]) && node.regions.size() == 2;
+    case NodeKind::Loop:
+      return node.parameters.size() == node.operands.size() + 1 && node.regions.size() == 1 &&
+             node.regions[0].results.size() >= node.operands.size();
+    case NodeKind::Result:
+      return node.operands.size() == 1 &&
+             std::ranges::all_of(graph[node.operands[0]].regions, [&](const Region& region) {
+               return region.results.empty() || graph[region.results.at(node.axis)].dtype == node.dtype;
+             });
+    default: return node.operands.empty();
+  }
+}
+
 void verify_node(const Graph& graph, TensorId id) {
   const Node& node = graph[id];
   const auto require = [&](bool holds, std::string_view fault) {
@@ -34,6 +52,7 @@ void verify_node(const Graph& graph, TensorId id) {
     require(element_count(node.shape) * size_of(node.dtype) == Expr(node.data.size()),
             "has data of another size");
   }
+  if (node.kind >= NodeKind::Size) return require(is_sound_control(graph, node), "has the wrong operands");
   require(node.operands.empty() == (node.kind != NodeKind::Reshape && node.kind != NodeKind::Concat),
           "has the wrong operands");
   Expr elements = 0;
@@ -108,12 +127,18 @@ void verify(const Graph& graph) {
   }
 }
 
-void verify(const Function& function) {
+void verify(const Program& program) {
+  const auto verify_function = [](const Function& function, Scope defined) {
+    defined.insert(function.parameters.begin(), function.parameters.end());
+    Block body = function.body;
+    verify_block(function.name, body, std::move(defined), {});
+  };
   const KernelFrame& frame = kernel_frame();
-  Scope defined = {frame.scratch, frame.row_begin, frame.row_end, frame.channel_begin, frame.channel_end};
-  defined.insert(function.parameters.begin(), function.parameters.end());
-  Block body = function.body;
-  verify_block(function.name, body, std::move(defined), {});
+  for (const Function& kernel : program.kernels) {
+    verify_function(kernel,
+                    {frame.scratch, frame.row_begin, frame.row_end, frame.channel_begin, frame.channel_end});
+  }
+  verify_function(program.host, program.dimensions.defined() ? Scope{program.dimensions} : Scope{});
 }
 
 }  // namespace ingot::ir

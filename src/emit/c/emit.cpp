@@ -144,6 +144,7 @@ class FunctionWriter {
     line(fmt::format("for ({} = {}; {} < {}; {}) {{", declaration, range[0].text, name,
                      range[1].at(Binding::Sum),
                      loop.step == 1 ? "++" + name : fmt::format("{} += {}", name, loop.step)));
+    if (!loop.condition.is(1)) line(fmt::format("  if ({}) break;", operands({~loop.condition})[0].text));
     write(loop.body, scope);
     line("}");
   }
@@ -164,6 +165,8 @@ class FunctionWriter {
     for (const Code& argument : operands(launch.arguments)) arguments.push_back(argument.text);
     line(with_list(kernels_.at(launch.kernel).name, arguments) + ";");
   }
+
+  void operator()(const ir::Reserve&) { bug("C has no memory to reserve at run time"); }
 
   void operator()(const ir::Assert& assertion) {
     line(fmt::format("if ({}) return {};", operands({~assertion.condition})[0].text, 1 + assertion.error));

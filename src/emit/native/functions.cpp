@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "emit/native/values.h"
+#include "ingot/abi.h"
 
 namespace ingot::emit {
 namespace {
@@ -49,6 +50,8 @@ class FunctionEmitter {
     bind_array(parameters.subspan(program.input_count, program.output_count), function_.getArg(1));
     values_.bind(parameters.end()[-2], function_.getArg(2));
     values_.bind(parameters.back(), function_.getArg(3));
+    if (program.dimensions.defined())
+      values_.bind(program.dimensions, context_field(offsetof(ingot_context, dimensions)));
     size_t most_arguments = 0;
     for (const ir::Function& kernel : program.kernels)
       most_arguments = std::max(most_arguments, kernel.parameters.size());
@@ -87,6 +90,11 @@ class FunctionEmitter {
     builder_.SetInsertPoint(body);
     llvm::PHINode* index = builder_.CreatePHI(begin->getType(), 2);
     values_.bind(loop.variable, index);
+    if (!loop.condition.is(1)) {
+      llvm::BasicBlock* going_on = values_.new_block();
+      builder_.CreateCondBr(values_.emit(loop.condition), going_on, after);
+      builder_.SetInsertPoint(going_on);
+    }
     emit(loop.body);
     Value* next = builder_.CreateNSWAdd(index, builder_.getInt64(loop.step));
     index->addIncoming(begin, before);
@@ -116,22 +124,41 @@ class FunctionEmitter {
     llvm::Type* pointer = builder_.getPtrTy();
     auto* type = llvm::FunctionType::get(builder_.getVoidTy(),
                                          {pointer, builder_.getInt64Ty(), pointer, pointer, pointer}, false);
-    Value* context = function_.getArg(4);
     Value* kernel = declare_kernel(*function_.getParent(), launch.kernel);
-    builder_.CreateCall(type, builder_.CreateLoad(pointer, context),
-                        {context, builder_.getInt64(launch.step), kernel, arguments_, split_});
+    builder_.CreateCall(type, context_field(offsetof(ingot_context, parallel_for)),
+                        {context(), builder_.getInt64(launch.step), kernel, arguments_, split_});
+  }
+
+  void operator()(const ir::Reserve& reserve) {
+    llvm::Type* pointer = builder_.getPtrTy();
+    auto* type =
+        llvm::FunctionType::get(pointer, {pointer, builder_.getInt64Ty(), builder_.getInt64Ty()}, false);
+    Value* bytes = values_.emit(reserve.bytes);
+    Value* block = builder_.CreateCall(type, context_field(offsetof(ingot_context, reserve)),
+                                       {context(), builder_.getInt64(reserve.slot), bytes});
+    fail_unless(builder_.CreateIsNotNull(block), reserve.error);
+    values_.assign(reserve.variable, block);
   }
 
   void operator()(const ir::Assert& assertion) {
-    llvm::BasicBlock* failed = values_.new_block();
-    llvm::BasicBlock* held = values_.new_block();
-    builder_.CreateCondBr(values_.emit(assertion.condition), held, failed);
-    builder_.SetInsertPoint(failed);
-    builder_.CreateRet(builder_.getInt32(1 + assertion.error));
-    builder_.SetInsertPoint(held);
+    fail_unless(values_.emit(assertion.condition), assertion.error);
   }
 
  private:
+  Value* context() const { return function_.getArg(4); }
+  Value* context_field(size_t offset) {
+    return builder_.CreateLoad(builder_.getPtrTy(), slot_of(context(), offset / sizeof(void*)));
+  }
+
+  void fail_unless(Value* condition, int error) {
+    llvm::BasicBlock* failed = values_.new_block();
+    llvm::BasicBlock* held = values_.new_block();
+    builder_.CreateCondBr(condition, held, failed);
+    builder_.SetInsertPoint(failed);
+    builder_.CreateRet(builder_.getInt32(1 + error));
+    builder_.SetInsertPoint(held);
+  }
+
   void emit(const ir::Block& block) {
     for (const ir::Stmt& stmt : block) {
       values_.begin_statement();

@@ -1,0 +1,75 @@
+#include "ir/schedule.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+namespace ingot::ir {
+namespace {
+
+constexpr Schedule::Scope kUnused = -1;
+
+/// For each node, the Loops in whose iterations it changes.
+std::vector<std::set<TensorId>> find_variance(const Graph& graph, const std::vector<TensorId>& order) {
+  std::vector<std::set<TensorId>> loops(graph.size());
+  for (const TensorId id : order) {
+    for (const TensorId parameter : graph[id].parameters) loops[parameter].insert(id);
+  }
+  for (const TensorId id : order) {
+    for (const TensorId source : graph.dependencies(id))
+      loops[id].insert(loops[source].begin(), loops[source].end());
+    loops[id].erase(id);
+  }
+  return loops;
+}
+
+}  // namespace
+
+Schedule::Schedule(const Graph& graph, const std::vector<TensorId>& roots)
+    : scope_of_(graph.size(), kUnused), stays_(graph.size()) {
+  const std::vector<TensorId> order = graph.order(roots);
+  const std::vector<std::set<TensorId>> variance = find_variance(graph, order);
+  for (const TensorId root : roots) use(root, kTop, false);
+  for (const TensorId id : std::views::reverse(order)) {
+    Scope& scope = scope_of_[id];
+    while (!stays_[id] && scopes_[scope].loop >= 0 && !variance[id].contains(scopes_[scope].loop)) {
+      scope = scopes_[scope].parent;
+    }
+    use_sources(graph, id);
+  }
+  for (const TensorId id : order) scopes_[scope_of_[id]].nodes.push_back(id);
+}
+
+/// `in_place`: the user takes the tensor where it lies, so it has to be written again each time.
+void Schedule::use(TensorId node, Scope scope, bool in_place) {
+  Scope& common = scope_of_[node];
+  stays_[node] = stays_[node] || in_place;
+  if (common == kUnused) common = scope;
+  while (common != scope) {
+    Scope& deeper = scopes_[common].depth > scopes_[scope].depth ? common : scope;
+    deeper = scopes_[deeper].parent;
+  }
+}
+
+void Schedule::use_sources(const Graph& graph, TensorId id) {
+  const Node& node = graph[id];
+  const Scope scope = scope_of_[id];
+  std::vector<TensorId> inner = node.parameters;
+  if (!node.regions.empty()) first_scope_[id] = static_cast<Scope>(scopes_.size());
+  for (const Region& region : node.regions) {
+    const auto inside = static_cast<Scope>(scopes_.size());
+    scopes_.push_back({scope, scopes_[scope].depth + 1, node.kind == NodeKind::Loop ? id : -1, {}});
+    for (const TensorId parameter : node.parameters) use(parameter, inside, true);
+    for (const TensorId result : region.results) use(inner.emplace_back(result), inside, true);
+    for (const Check& check : region.checks) use(inner.emplace_back(check.condition), inside, false);
+  }
+  const bool holds_operands =
+      node.kind == NodeKind::Reshape || node.kind == NodeKind::Concat || node.kind == NodeKind::Loop;
+  for (const TensorId source : graph.dependencies(id)) {
+    const bool is_operand = std::ranges::count(node.operands, source) > 0;
+    if (is_operand || std::ranges::count(inner, source) == 0)
+      use(source, scope, is_operand && holds_operands);
+  }
+}
+
+}  // namespace ingot::ir
