@@ -59,6 +59,16 @@ void apply_flag(const std::string& flag, const std::string& text, const std::vec
   refuse("--{} is not an option of the chosen target, executor or runtime; see `ingot compile --help`", flag);
 }
 
+/// Empty if the request neither names an executor nor sets an option of one.
+std::string named_executor(const Request& request) {
+  if (!request.executor.empty()) return request.executor;
+  for (const Kind& kind : registry()) {
+    const auto is_set = [&](const Option& option) { return request.flags.contains(kind.flag(option)); };
+    if (kind.category == Category::Executor && std::ranges::any_of(kind.options, is_set)) return kind.name;
+  }
+  return "";
+}
+
 /// The target that code is generated for, which takes its core from cmsis-nn if it names none.
 Target resolve_targets(std::vector<Options>& targets, Words& notices) {
   Options& last = targets.back();
@@ -165,8 +175,10 @@ Configuration configure(const Request& request) {
   std::vector<Options> targets = parse_targets(request.target);
   const bool is_c = targets.back().kind().name == "c";
   const std::string usual_runtime = is_c ? "crt" : "cpp";
+  const std::string executor = named_executor(request);
   Configuration configuration{
-      .executor = Options(find_kind(Category::Executor, request.executor)),
+      .executor = Options(find_kind(Category::Executor, executor.empty() ? "aot" : executor)),
+      .is_executor_named = !executor.empty(),
       .runtime =
           Options(find_kind(Category::Runtime, request.runtime.empty() ? usual_runtime : request.runtime)),
       .passes = Options(pass_kind()),

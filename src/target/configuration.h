@@ -14,8 +14,8 @@ namespace ingot::target {
 /// The user's choices, as text.
 struct Request {
   std::string target = "llvm";
-  std::string executor = "aot";
-  std::string runtime;                       ///< empty: the one for the target
+  std::string executor;  ///< empty: the one that `flags` are for, if any; else the pipeline chooses
+  std::string runtime;   ///< empty: the one for the target
   std::map<std::string, std::string> flags;  ///< by `Kind::flag`; they override the target string
   std::vector<std::string> pass_config;      ///< each "name=value"
   PoolRequest pools;
@@ -25,6 +25,7 @@ struct Request {
 struct Configuration {
   Target target;
   Options executor;
+  bool is_executor_named = false;  ///< if not, `executor` is aot, and the pipeline may take vm instead
   Options runtime;
   Options passes;  ///< for example, passes.get<int64_t>("relay.FuseOps.max_depth")
   Pools pools;

@@ -117,5 +117,12 @@ TEST(Configuration, RefusalsSayWhatWouldWork) {
   for (const auto& refusal : cases) EXPECT_ERROR(UserError, configure(refusal.first), refusal.second);
 }
 
+TEST(Configuration, SaysWhetherTheExecutorWasNamed) {
+  EXPECT_FALSE(configure().is_executor_named);
+  EXPECT_EQ(configure().executor.kind().name, "aot");
+  EXPECT_TRUE(configure({.executor = "aot"}).is_executor_named);
+  EXPECT_TRUE(configure({.flags = {{"executor-aot-link-params", "1"}}}).is_executor_named);
+}
+
 }  // namespace
 }  // namespace ingot::target
