@@ -228,7 +228,7 @@ TEST(LegalizeTest, ReachesVectorsInNestedStatements) {
   ir::Function function{
       "f", {data}, {ir::For{i, 0, 4, 1, {ir::Store{data, i * 8, value, ir::bool_const(true)}}}}};
   legalize(function, bare_target());
-  verify(function);
+  verify(ir::Program{.kernels = {function}});
   const Expr& stored = std::get<ir::Store>(std::get<ir::For>(function.body[0]).body[0]).value;
   EXPECT_EQ(stored.type(), value.type());
   EXPECT_TRUE(std::ranges::all_of(ir::subexpressions({stored}), is_legal));
