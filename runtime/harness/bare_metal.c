@@ -9,7 +9,7 @@ uint32_t* stack_pointer(void);
 
 /* From firmware.ld. */
 extern uint32_t stack_bottom[];
-extern const char model_begin[], model_end[];
+extern char model_begin[], model_end[];
 
 int main(void);
 

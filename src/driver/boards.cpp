@@ -69,6 +69,7 @@ Board riscv_board(const std::string& architecture) {
   return {.name = architecture + " on virt",
           .compiler = {"riscv64-unknown-elf-gcc", "gcc-riscv64-unknown-elf"},
           .compiler_flags = {"-march=" + architecture, fmt::format("-mabi=ilp32{}", abi)},
+          .linker_flags = {"-march=rv32" + letters},  // gcc 12 finds no libgcc for a name with _zicsr
           .start_up = "rv32.S",
           .memory = memory_map(0x80000000, {0x80000000, 64}, {0x84000000, 60}),
           .emulator = {"qemu-system-riscv32", "qemu-system-misc"},

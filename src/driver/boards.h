@@ -17,8 +17,9 @@ struct Board {
   std::string name;  ///< such as "cortex-m4 on mps2-an386"
   Tool compiler;
   std::vector<std::string> compiler_flags;
-  std::string start_up;  ///< a file of runtime/harness/
-  std::string memory;    ///< the text of board.ld
+  std::vector<std::string> linker_flags;  ///< after those
+  std::string start_up;                   ///< a file of runtime/harness/
+  std::string memory;                     ///< the text of board.ld
   Tool emulator;
   std::vector<std::string> emulator_flags;
 };

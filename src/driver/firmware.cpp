@@ -34,6 +34,7 @@ void check_sizes(const ir::Graph& graph, const executor::HostProgram& host) {
 
 std::vector<mlf::Pool> describe_pools(const executor::HostProgram& host, const memory::Memories& memories) {
   std::vector<mlf::Pool> pools;
+  pools.reserve(host.plan.pool_bytes.size());
   for (const memory::Pool& pool : memories.constant) {
     pools.push_back({pool.name, true, host.plan.pool_bytes[pools.size()], memories.constant_alignment});
   }

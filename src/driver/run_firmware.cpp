@@ -136,7 +136,8 @@ Recipe host_recipe(const Words& common) {
 Recipe board_recipe(const Board& board, const Words& common) {
   const Words compiler = Words{find_tool(board.compiler)} + board.compiler_flags;
   const Words bare_metal = {"bare_metal.c", "memory.c", board.start_up};
-  Words link = compiler + Words{"-nostdlib", "-Tfirmware.ld", "-Wl,--gc-sections", "-o", "program"};
+  Words link = compiler + board.linker_flags +
+               Words{"-nostdlib", "-Tfirmware.ld", "-Wl,--gc-sections", "-o", "program"};
   for (const std::string& word : common + bare_metal) {
     if (!word.starts_with('-')) link.push_back(std::filesystem::path(word).replace_extension(".o"));
   }

@@ -100,8 +100,8 @@ class Planner {
  private:
   template <class Key>
   Order sorted_by(Key key) const {
-    std::vector<decltype(key(0))> keys;
-    for (size_t i = 0; i < requests_.size(); ++i) keys.push_back(key(static_cast<int>(i)));
+    std::vector<decltype(key(0))> keys(requests_.size());
+    for (size_t i = 0; i < keys.size(); ++i) keys[i] = key(static_cast<int>(i));
     Order order(requests_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](int i) { return keys[i]; });

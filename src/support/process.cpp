@@ -69,7 +69,7 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
   const char* path = std::getenv("PATH");
   const bool has_folder = name.find('/') != std::string::npos;
   for (const std::string& folder : split(has_folder || path == nullptr ? "." : path, ':')) {
-    const std::filesystem::path candidate = std::filesystem::absolute(std::filesystem::path(folder) / name);
+    std::filesystem::path candidate = std::filesystem::absolute(std::filesystem::path(folder) / name);
     if (access(candidate.c_str(), X_OK) == 0 && !is_directory(candidate)) return candidate;
   }
   return {};

@@ -8,12 +8,12 @@ import tarfile
 
 import numpy as np
 import pytest
-from firmware import Classifier, assert_exact, float_network, members, unpack
+from firmware import Classifier, assert_exact, float_network, members, onnx_model, unpack
 
 TARGETS = [
     *(f"c -mcpu=cortex-m{number}" for number in (0, 3, 4, 7, 33, 55)),
     "c -march=rv32imc",
-    "c -march=rv32imafc",
+    "c -march=rv32imafc_zicsr",
 ]
 
 
@@ -129,6 +129,12 @@ def test_a_missing_tool_is_named(ingot, classifier, tmp_path, target, device, pr
         (tmp_path / present).symlink_to(shutil.which(present))
     refusal = ingot("run", "module.tar", "--device", device, status=4, env={"PATH": str(tmp_path)}).stderr
     assert refusal.endswith(f"Debian package {package}\n")
+
+
+def test_a_model_too_large_for_the_board(ingot, compile_model):
+    x = np.broadcast_to(np.float32(0), (2048, 2048))
+    package = compile_model(onnx_model([("Relu", ["x"], "y")], {"x": x}, ["y"]), "--target", "c")
+    assert "does not fit in the memory" in ingot("run", package, "--device", "qemu", status=4).stderr
 
 
 def test_native_code_does_not_run_on_a_board(ingot, classifier):

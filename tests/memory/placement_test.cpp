@@ -30,6 +30,7 @@ std::vector<Request> network(int count, unsigned seed) {
 /// Writes each request's number over its bytes at its first step, and expects it still there at its last.
 void expect_contents_survive(const std::vector<Request>& requests, const Placement& placement) {
   std::vector<std::vector<size_t>> memory;
+  memory.reserve(placement.pool_bytes.size());
   for (const int64_t bytes : placement.pool_bytes) memory.emplace_back(bytes);
   const auto bytes_of = [&](size_t i) {
     const auto [pool, offset] = placement.places[i];

@@ -1,5 +1,6 @@
 #include "package/mlf/archive.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "package/manifest.h"
@@ -79,6 +80,13 @@ Files read_archive(const std::filesystem::path& path) {
 }
 
 void add(const Module& module, Files& archive) {
+  for (const auto& [path, contents] : archive) {
+    constexpr size_t kCutOff = 98;  // a longer path has been read as this much of it
+    if (path.size() >= kCutOff ||
+        std::ranges::any_of(path, [](char letter) { return letter < ' ' || letter > '~'; })) {
+      refuse("ingot cannot copy the archive's file '{}'; append to the archive as ingot wrote it", path);
+    }
+  }
   Json description = archive.empty() ? Json{{"version", kVersion}} : Json::parse(archive.at(kMetadata));
   description["modules"][module.name] = metadata(module);
   for (const auto& [name, other] : description["modules"].items()) {
