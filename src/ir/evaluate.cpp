@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "ir/rewrite.h"
 #include "ir/semantics.h"
@@ -14,10 +15,8 @@ namespace {
 
 constexpr int64_t kBatch = 1024;
 
-std::vector<int64_t> extents_of(const Shape& shape) {
-  auto extents = static_shape(shape);
-  if (!extents) bug("cannot evaluate the symbolic shape {}", to_string(shape));
-  return std::move(*extents);
+int64_t product_of(const std::vector<int64_t>& extents) {
+  return std::reduce(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
 }
 
 /// Moves a row-major position on by `count`, which does not pass the end of the innermost axis.
@@ -39,11 +38,16 @@ class Machine {
   };
   using Code = std::vector<Instruction>;
 
-  Machine(const Graph& graph, const Values& values) : graph_(graph), values_(values) {}
+  Machine(const Graph& graph, const Values& values, const Bindings& symbols)
+      : graph_(graph), values_(values), symbols_(symbols) {}
+
+  std::vector<int64_t> extents(const Shape& shape) const { return extents_of(shape, symbols_); }
 
   Cell* register_of(const Expr& expr) {
     std::vector<Cell>& cells = registers_[expr];
-    if (cells.empty()) cells.assign(kBatch, expr.is_const() ? expr.attribute() : 0);
+    if (!cells.empty()) return cells.data();
+    const Expr known = is_symbol(expr) ? symbols_.at(expr) : expr;
+    cells.assign(kBatch, known.is_const() ? known.attribute() : 0);
     return cells.data();
   }
 
@@ -79,16 +83,20 @@ class Machine {
  private:
   const Graph& graph_;
   const Values& values_;
+  const Bindings& symbols_;
   std::unordered_map<Expr, std::vector<Cell>> registers_;
 };
 
 /// Fills the registers of a node's axes with successive output positions.
 class Positions {
  public:
-  Positions(Machine& machine, const Node& node) : extents_(extents_of(node.shape)) {
-    std::erase(extents_, 1);
-    for (const Expr& axis : node.axes()) {
-      if (!axis.is_const()) registers_.push_back(machine.register_of(axis));
+  Positions(Machine& machine, const Node& node) {
+    const Indices axes = node.axes();
+    const std::vector<int64_t> extents = machine.extents(node.shape);
+    for (size_t axis = 0; axis < axes.size(); ++axis) {
+      if (extents[axis] == 1) continue;  // its register stays 0
+      extents_.push_back(extents[axis]);
+      registers_.push_back(machine.register_of(axes[axis]));
     }
     position_.resize(extents_.size());
   }
@@ -117,8 +125,8 @@ class Reduction {
  public:
   Reduction(Machine& machine, const Node& node)
       : node_(node),
-        extents_(extents_of(node.reduction)),
-        steps_(element_count(node.reduction).attribute()),
+        extents_(machine.extents(node.reduction)),
+        steps_(product_of(extents_)),
         wide_(is_float(node.accumulator_type) ? DType::F64 : node.accumulator_type),
         accumulator_(machine.register_of(node.accumulator())) {
     const Expr summand = node.summand();
@@ -153,17 +161,27 @@ class Reduction {
 
 }  // namespace
 
-Bytes evaluate_node(const Graph& graph, const Node& node, const Values& values) {
+std::vector<int64_t> extents_of(const Shape& shape, const Bindings& symbols) {
+  std::vector<int64_t> extents;
+  extents.reserve(shape.size());
+  for (const Expr& dimension : shape) {
+    const Expr size = dimension.is_const() ? dimension : substitute(dimension, symbols);
+    if (!size.is_const()) bug("cannot evaluate the symbolic shape {}", to_string(shape));
+    extents.push_back(std::max<int64_t>(size.attribute(), 0));
+  }
+  return extents;
+}
+
+Bytes evaluate_node(const Graph& graph, const Node& node, const Values& values, const Bindings& symbols) {
   if (node.kind == NodeKind::Constant) return node.data;
   if (node.kind == NodeKind::Reshape) {
     const Node& source = graph[node.operands.front()];
     return source.kind == NodeKind::Constant ? source.data : values.at(node.operands.front());
   }
-  extents_of(node.shape);
-  const int64_t total = element_count(node.shape).attribute();
+  const int64_t total = product_of(extents_of(node.shape, symbols));
   if (total == 0) return {};
 
-  Machine machine(graph, values);
+  Machine machine(graph, values, symbols);
   Positions positions(machine, node);
   std::optional<Reduction> reduction;
   if (node.reduces() && !element_count(node.reduction).is(0)) reduction.emplace(machine, node);
@@ -185,42 +203,6 @@ Bytes evaluate_node(const Graph& graph, const Node& node, const Values& values) 
                 result.get() + first * size_of(node.dtype));
   }
   return {result, {result.get(), bytes}};
-}
-
-std::vector<Bytes> evaluate(const Graph& graph, const std::vector<TensorId>& wanted, Values inputs) {
-  Values values = std::move(inputs);
-  const std::vector<TensorId> order = graph.order(wanted);
-  std::vector<int> users(graph.size());
-  for (const TensorId id : wanted) ++users[id];
-  for (const TensorId id : order) {
-    for (const TensorId source : graph[id].sources()) ++users[source];
-  }
-  for (const TensorId id : order) {
-    if (graph[id].kind == NodeKind::Input) {
-      INGOT_CHECK(values.contains(id));
-      continue;
-    }
-    values[id] = evaluate_node(graph, graph[id], values);
-    for (const TensorId source : graph[id].sources()) {
-      if (--users[source] == 0) values.erase(source);
-    }
-  }
-  std::vector<Bytes> results;
-  results.reserve(wanted.size());
-  for (const TensorId id : wanted) results.push_back(values.at(id));
-  return results;
-}
-
-std::vector<Bytes> run(const Graph& graph, const std::vector<Bytes>& inputs) {
-  INGOT_CHECK(inputs.size() == graph.inputs.size());
-  Values values;
-  for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i].tensor] = inputs[i];
-  std::vector<Bytes> results = evaluate(graph, graph.results(), std::move(values));
-  for (size_t i = 0; i < graph.checks.size(); ++i) {
-    if (results[i].view().front() == std::byte{0}) refuse("{}", graph.checks[i].message);
-  }
-  results.erase(results.begin(), results.begin() + std::ssize(graph.checks));
-  return results;
 }
 
 Expr constant_element(const Node& constant, int64_t position) {

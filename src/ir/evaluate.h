@@ -6,18 +6,36 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/rewrite.h"
 
 namespace ingot::ir {
 
 using Values = std::unordered_map<TensorId, Bytes>;
 
-/// Computes one node with a static shape. `values` holds those of its sources that are not Constants.
-Bytes evaluate_node(const Graph& graph, const Node& node, const Values& values = {});
+/// A tensor's value in one run.
+struct Array {
+  std::vector<int64_t> shape;
+  Bytes data;
+};
 
-/// Computes `wanted`, in that order, from the values of the Inputs that they need.
+/// The sizes that a shape has when its symbols have these values.
+std::vector<int64_t> extents_of(const Shape& shape, const Bindings& symbols);
+
+/// Computes one node that is not an Input or part of control flow. `values` holds those of its sources that
+/// are not Constants.
+Bytes evaluate_node(const Graph& graph, const Node& node, const Values& values = {},
+                    const Bindings& symbols = {});
+
+/// Computes `wanted`, in that order, from the values of the Inputs that they need, whose shapes are static.
 std::vector<Bytes> evaluate(const Graph& graph, const std::vector<TensorId>& wanted, Values inputs = {});
 
-/// Runs the model on its inputs, in model order. A failed check is a UserError.
+/// Runs the model on its inputs, in model order, and returns its outputs. An input that contradicts the
+/// model's dimensions is a UserError, and so is a failed check.
+std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& inputs);
+/// The same, for other tensors. None may be inside a branch or a loop.
+std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& inputs,
+                             const std::vector<TensorId>& wanted);
+/// The same, for a model whose inputs have static shapes.
 std::vector<Bytes> run(const Graph& graph, const std::vector<Bytes>& inputs);
 
 /// The element of a Constant at a row-major position, as a Const.

@@ -1,6 +1,7 @@
 // Shape arithmetic at import. A tensor made from constants alone is evaluated. One that depends on symbols is
 // worked out element by element, with its integers lifted to Index so that the normal form applies to them.
 #include <algorithm>
+#include <utility>
 
 #include "ir/evaluate.h"
 #include "ir/rewrite.h"
@@ -58,16 +59,37 @@ bool has_symbols(const Node& node) {
 
 Expr exposed(const Expr& element) { return is_integer(element.dtype()) ? as_index(element) : element; }
 
+bool is_decided_by_the_run(const Node& node) {
+  return !node.is_computed() && node.kind != NodeKind::Constant && node.kind != NodeKind::Reshape &&
+         node.kind != NodeKind::Concat;
+}
+
+/// The tensor and all that it is made from, sources first, unless only a run gives one of them a value. A
+/// symbol stands for itself, so the Size that defines it does not count.
+std::optional<std::vector<TensorId>> known_ancestors(const Graph& graph, TensorId tensor) {
+  std::vector<TensorId> order;
+  std::unordered_map<TensorId, bool> is_done;
+  for (std::vector<TensorId> stack = {tensor}; !stack.empty();) {
+    const TensorId id = stack.back();
+    if (is_decided_by_the_run(graph[id])) return {};
+    if (is_done.try_emplace(id, false).second) {
+      std::ranges::copy(graph[id].sources(), std::back_inserter(stack));
+      continue;
+    }
+    if (!std::exchange(is_done[id], true)) order.push_back(id);
+    stack.pop_back();
+  }
+  return order;
+}
+
 }  // namespace
 
 const std::optional<std::vector<Expr>>& KnownElements::of(TensorId tensor) {
   if (const auto found = known_.find(tensor); found != known_.end()) return found->second;
-  const std::vector<TensorId> order = graph_.order({tensor});
-  const auto any = [&](auto test) {
-    return std::ranges::any_of(order, [&](TensorId id) { return test(graph_[id]); });
-  };
-  if (any([](const Node& node) { return node.kind == NodeKind::Input; })) return known_[tensor];
-  if (any(has_symbols)) {
+  const std::optional<std::vector<TensorId>> ancestors = known_ancestors(graph_, tensor);
+  if (!ancestors) return known_[tensor];
+  const std::vector<TensorId>& order = *ancestors;
+  if (std::ranges::any_of(order, [&](TensorId id) { return has_symbols(graph_[id]); })) {
     for (const TensorId id : order) {
       if (!known_.contains(id)) known_[id] = derive(graph_[id]);
     }
