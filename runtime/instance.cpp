@@ -1,14 +1,21 @@
+#include <algorithm>
 #include <chrono>
 
 #include "runtime/package_contents.h"
+#include "runtime/shapes.h"
+#include "runtime/slots.h"
 #include "runtime/thread_pool.h"
 
 namespace ingot::runtime {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 struct Context : ingot_context {
-  ThreadPool* pool;
-  double* step_seconds;
+  ThreadPool* pool = nullptr;
+  Slots* slots = nullptr;
+  Trace* trace = nullptr;
+  Clock::time_point start;
 };
 
 void run_step(ingot_context* context, int64_t /*step*/, ingot_kernel kernel, void* const* arguments,
@@ -18,10 +25,16 @@ void run_step(ingot_context* context, int64_t /*step*/, ingot_kernel kernel, voi
 
 void time_step(ingot_context* context, int64_t step, ingot_kernel kernel, void* const* arguments,
                const ingot_split* split) {
-  const auto start = std::chrono::steady_clock::now();
+  using Seconds = std::chrono::duration<double>;
+  const Context& timed = *static_cast<Context*>(context);
+  const Clock::time_point start = Clock::now();
   run_step(context, step, kernel, arguments, split);
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  static_cast<Context*>(context)->step_seconds[step] += elapsed.count();
+  const Seconds elapsed = Clock::now() - start;
+  timed.trace->push_back({step, Seconds(start - timed.start).count(), elapsed.count()});
+}
+
+void* reserve_slot(ingot_context* context, int64_t slot, int64_t bytes) {
+  return static_cast<Context*>(context)->slots->reserve(slot, bytes);
 }
 
 void check_count(const char* what, size_t given, size_t expected) {
@@ -31,19 +44,95 @@ void check_count(const char* what, size_t given, size_t expected) {
 
 }  // namespace
 
-struct Instance::State {
+class Instance::State {
+ public:
   State(const std::shared_ptr<Package::Contents>& contents, int threads)
-      : package(contents),
-        entry(contents->entry()),
-        weights(contents->weights()),
-        workspace(Mapping::of_zeros(contents->manifest().workspace_bytes)),
-        pool(threads, contents->manifest().scratch_bytes) {}
+      : package_(contents),
+        manifest_(contents->manifest()),
+        entry_(contents->entry()),
+        workspace_(Mapping::of_zeros(manifest_.workspace_bytes)),
+        pool_(threads, manifest_.scratch_bytes),
+        slots_(manifest_.slots, manifest_.outputs.size()),
+        dimensions_(manifest_.symbols.size()),
+        input_data_(manifest_.inputs.size()),
+        output_data_(manifest_.outputs.size()) {
+    for (const TensorInfo& output : manifest_.outputs) {
+      dimensions_.insert(dimensions_.end(), output.shape.begin(), output.shape.end());
+    }
+    std::span<const int64_t> rest = std::span(dimensions_).subspan(manifest_.symbols.size());
+    for (const TensorInfo& output : manifest_.outputs) {
+      outputs_.push_back({.shape = rest.first(output.shape.size())});
+      rest = rest.subspan(output.shape.size());
+    }
+  }
 
-  std::shared_ptr<const Package::Contents> package;
-  ingot_entry entry;
-  const void* weights;
-  Mapping workspace;
-  ThreadPool pool;
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs, Trace* trace) {
+    check_count("inputs", inputs.size(), manifest_.inputs.size());
+    check_count("outputs", outputs.size(), manifest_.outputs.size());
+    if (manifest_.has_open_shapes()) {
+      throw Error("the model has open dimensions, so use the `run` that takes shapes");
+    }
+    for (const void* input : inputs) slots_.protect(input);
+    call(inputs, outputs, trace);
+    if (!is_vm()) return;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      std::copy_n(static_cast<const std::byte*>(slots_.data(i)), manifest_.outputs[i].bytes,
+                  static_cast<std::byte*>(outputs[i]));
+    }
+  }
+
+  std::span<const TensorView> run(std::span<const TensorView> inputs, Trace* trace) {
+    check_count("inputs", inputs.size(), manifest_.inputs.size());
+    check_shapes(manifest_.inputs, inputs);
+    for (size_t i = 0; i < manifest_.symbols.size(); ++i) {
+      dimensions_[i] = size_of_dimension(manifest_.symbols[i], manifest_.inputs, inputs);
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      input_data_[i] = inputs[i].data;
+      slots_.protect(inputs[i].data);
+    }
+    if (!is_vm()) reserve_outputs();
+    call(input_data_, output_data_, trace);
+    for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].data = slots_.data(i);
+    return outputs_;
+  }
+
+ private:
+  bool is_vm() const { return manifest_.executor == "vm"; }
+
+  void reserve_outputs() {
+    for (int64_t i = 0; const TensorInfo& output : manifest_.outputs) {
+      output_data_[i] = slots_.reserve(i, output.bytes);
+      if (output_data_[i++] == nullptr) {
+        throw Error("cannot allocate the largest size of output '" + output.name + "', " +
+                    output.shape_text() + "; compile with lower bounds, or with --executor vm");
+      }
+    }
+  }
+
+  void call(std::span<const void* const> inputs, std::span<void* const> outputs, Trace* trace) {
+    Context context{{run_step, reserve_slot, dimensions_.data()}, &pool_, &slots_, trace};
+    if (trace != nullptr) {
+      trace->clear();
+      trace->reserve(manifest_.steps.size());
+      context.parallel_for = time_step;
+      context.start = Clock::now();
+    }
+    const int32_t status = entry_(const_cast<void* const*>(inputs.data()), outputs.data(),
+                                  package_->weights(), workspace_.data(), &context);
+    if (status != 0) throw Error(manifest_.errors.at(status - 1));
+  }
+
+  std::shared_ptr<const Package::Contents> package_;
+  const Manifest& manifest_;
+  ingot_entry entry_;
+  Mapping workspace_;
+  ThreadPool pool_;
+  Slots slots_;
+  std::vector<int64_t> dimensions_;  ///< as in ingot_context
+  std::vector<const void*> input_data_;
+  std::vector<void*> output_data_;
+  std::vector<TensorView> outputs_;
 };
 
 Instance::Instance(const Package& package, int threads)
@@ -52,17 +141,12 @@ Instance::Instance(Instance&&) noexcept = default;
 Instance& Instance::operator=(Instance&&) noexcept = default;
 Instance::~Instance() = default;
 
-void Instance::run(std::span<const void* const> inputs, std::span<void* const> outputs,
-                   std::span<double> step_seconds) {
-  const Manifest& manifest = state_->package->manifest();
-  check_count("inputs", inputs.size(), manifest.inputs.size());
-  check_count("outputs", outputs.size(), manifest.outputs.size());
-  if (!step_seconds.empty()) check_count("steps", step_seconds.size(), manifest.steps.size());
+void Instance::run(std::span<const void* const> inputs, std::span<void* const> outputs, Trace* trace) {
+  state_->run(inputs, outputs, trace);
+}
 
-  Context context{{step_seconds.empty() ? run_step : time_step}, &state_->pool, step_seconds.data()};
-  const int32_t status = state_->entry(const_cast<void* const*>(inputs.data()), outputs.data(),
-                                       state_->weights, state_->workspace.data(), &context);
-  if (status != 0) throw Error(manifest.errors.at(status - 1));
+std::span<const TensorView> Instance::run(std::span<const TensorView> inputs, Trace* trace) {
+  return state_->run(inputs, trace);
 }
 
 }  // namespace ingot::runtime

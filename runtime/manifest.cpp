@@ -20,6 +20,13 @@ int64_t read_size(const Json& json) {
   return size;
 }
 
+int64_t read_open_size(const Json& json) { return json.integer() == kOpen ? kOpen : read_size(json); }
+
+OpenDimension read_open_dimension(const Json& json) {
+  return {static_cast<int>(read_size(json["axis"])), json["name"].string(), read_size(json["min"]),
+          read_size(json["max"])};
+}
+
 Quantization read_quantization(const Json& json) {
   return {
       .scales = list_of(json["scales"], [](const Json& scale) { return static_cast<float>(scale.number()); }),
@@ -30,9 +37,17 @@ Quantization read_quantization(const Json& json) {
 TensorInfo read_tensor(const Json& json) {
   TensorInfo tensor{.name = json["name"].string(),
                     .dtype = json["dtype"].string(),
-                    .shape = list_of(json["shape"], read_size),
-                    .bytes = read_size(json["bytes"])};
+                    .shape = list_of(json["shape"], read_open_size),
+                    .bytes = read_open_size(json["bytes"])};
   if (json.contains("quantization")) tensor.quantization = read_quantization(json["quantization"]);
+  if (json.contains("open_dimensions")) {
+    tensor.open_dimensions = list_of(json["open_dimensions"], read_open_dimension);
+  }
+  for (const OpenDimension& dimension : tensor.open_dimensions) {
+    if (static_cast<size_t>(dimension.axis) >= tensor.shape.size()) {
+      throw Error("'" + tensor.name + "' has no axis " + std::to_string(dimension.axis));
+    }
+  }
   return tensor;
 }
 
@@ -60,9 +75,11 @@ Manifest parse_manifest(std::string_view text) {
   manifest.runtime = json["runtime"].string();
   manifest.inputs = list_of(json["inputs"], read_tensor);
   manifest.outputs = list_of(json["outputs"], read_tensor);
+  manifest.symbols = list_of(json["symbols"], &Json::string);
   manifest.weight_bytes = read_size(json["weight_bytes"]);
   manifest.workspace_bytes = read_size(json["workspace_bytes"]["cpu"]);
   manifest.scratch_bytes = read_size(json["scratch_bytes"]);
+  manifest.slots = read_size(json["slots"]);
   manifest.steps = list_of(json["steps"], read_step);
   manifest.errors = list_of(json["errors"], &Json::string);
   return manifest;

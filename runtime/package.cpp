@@ -22,7 +22,8 @@ Package::Contents::Contents(const std::string& path) : path_(path), file_(Mappin
     // Parsing comes first, so that a newer format is reported as such and not as damage.
     manifest_ = parse_manifest(as_text(member(kManifestMember)));
     check_intact(kManifestMember);
-    if (std::cmp_not_equal(member(kWeightsMember).size(), manifest_.weight_bytes)) {
+    weights_ = member(kWeightsMember);
+    if (std::cmp_not_equal(weights_.size(), manifest_.weight_bytes)) {
       throw Error("its weights have the wrong size");
     }
   } catch (const Error& error) {

@@ -17,7 +17,7 @@ class Package::Contents {
   explicit Contents(const std::string& path);
 
   const Manifest& manifest() const { return manifest_; }
-  const void* weights() const { return member(kWeightsMember).data(); }
+  const void* weights() const { return weights_.data(); }
   /// The first call checks the CPU, the weights and the code, and loads the code.
   ingot_entry entry();
 
@@ -31,6 +31,7 @@ class Package::Contents {
   Mapping file_;
   TarIndex members_;
   Manifest manifest_;
+  std::span<const std::byte> weights_;
   std::mutex loading_;
   std::optional<Library> library_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/arguments.h"
 #include "cli/run_flags.h"
 #include "driver/report.h"
 
@@ -19,6 +20,8 @@ class RunCommand : public Command {
         {"--repeat", &request_.repeat, "Samples to time"},
         {"--number", &request_.number, "Inferences to average in a sample"},
         {"--profile", &request_.profile, "Time each kernel"},
+        {"--trace", &request_.trace, "Write the kernel calls of one inference as a Chrome trace"},
+        {"--input-shapes", &input_shapes_, "Of inputs that are filled: \"name:[1,128] ...\""},
         {"--module-name", &request_.module_name, "Which model of a C package that has several"},
         {"--json", &json_, "Print the results as one JSON object"},
     };
@@ -28,6 +31,7 @@ class RunCommand : public Command {
 
   std::string execute() override {
     request_.time = print_time_ || json_;
+    request_.input_shapes = parse_input_shapes(input_shapes_);
     Progress progress;
     const driver::RunResult result = driver::run(request_, progress);
     if (json_) return driver::to_json(result, top_count_);
@@ -40,6 +44,7 @@ class RunCommand : public Command {
   }
 
  private:
+  std::string input_shapes_;
   driver::RunRequest request_;
   int top_count_ = 0;
   bool print_time_ = false;

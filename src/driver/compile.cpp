@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "driver/pipeline.h"
+#include "driver/ports.h"
 #include "driver/stopwatch.h"
 #include "package/mlf/archive.h"
 #include "support/error.h"
@@ -35,27 +36,9 @@ void check_output(const CompileRequest& request) {
   check_writable(request.output);
 }
 
-std::vector<runtime::TensorInfo> describe(const ir::Graph& graph, const std::vector<ir::Port>& ports) {
-  std::vector<runtime::TensorInfo> tensors;
-  for (const ir::Port& port : ports) {
-    const ir::Node& node = graph[port.tensor];
-    runtime::TensorInfo tensor{
-        .name = port.name,
-        .dtype = std::string(ir::name_of(node.dtype)),
-        .shape = ir::static_shape(node.shape).value(),
-        .bytes = ir::element_count(node.shape).as_int().value() * ir::size_of(node.dtype)};
-    if (const auto& quantization = port.quantization) {
-      tensor.quantization = {quantization->scales, quantization->zero_points, quantization->axis};
-    }
-    tensors.push_back(std::move(tensor));
-  }
-  return tensors;
-}
-
 Build build_package(const CompileRequest& request, Progress& progress) {
   ir::Graph graph = load_model(request.model, progress);
-  std::vector<runtime::TensorInfo> inputs = describe(graph, graph.inputs);
-  std::vector<runtime::TensorInfo> outputs = describe(graph, graph.outputs);
+  const Ports ports = describe_ports(graph);
   Build result;
   try {
     result = build(std::move(graph), request.options, progress);
@@ -68,10 +51,9 @@ Build build_package(const CompileRequest& request, Progress& progress) {
   manifest.target = configuration.target.text;
   manifest.triple = configuration.target.triple;
   manifest.features = configuration.target.features;
-  manifest.executor = configuration.executor.kind().name;
+  if (manifest.executor.empty()) manifest.executor = configuration.executor.kind().name;
   manifest.runtime = configuration.runtime.kind().name;
-  manifest.inputs = std::move(inputs);
-  manifest.outputs = std::move(outputs);
+  ports.add_to(manifest);
   if (result.module) {
     result.module->manifest = manifest;
     result.module->keeps_output_names = format_name(request.model) == "tflite";

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <optional>
 #include <random>
 
 #include "driver/elements.h"
+#include "runtime/shapes.h"
 #include "support/error.h"
 #include "support/npz.h"
 #include "support/text.h"
@@ -21,11 +24,11 @@ long double random_value(const ElementType& type, std::mt19937& generator) {
   return type.size == 1 ? bits % 128 : 0;  // wider integers are mostly indices, and 0 is always a valid one
 }
 
-void fill(const TensorInfo& tensor, FillMode mode, std::mt19937& generator, std::byte* buffer) {
+void fill(const TensorInfo& tensor, FillMode mode, std::mt19937& generator, std::span<std::byte> buffer) {
   const ElementType& type = element_type(tensor.dtype);
   const long double constant = mode == FillMode::Ones ? 1 : 0;
-  for (size_t i = 0; i < tensor.bytes / type.size; ++i) {
-    type.store(buffer, i, mode == FillMode::Random ? random_value(type, generator) : constant);
+  for (size_t i = 0; i < buffer.size() / type.size; ++i) {
+    type.store(buffer.data(), i, mode == FillMode::Random ? random_value(type, generator) : constant);
   }
 }
 
@@ -38,7 +41,7 @@ void convert(const Array& array, const TensorInfo& tensor, const std::string& pl
     refuse("{} is {}, but the model takes {}; convert it with .astype(\"{}\")", place, from.name, to.name,
            to.name);
   }
-  for (size_t i = 0; i < tensor.bytes / to.size; ++i) {
+  for (size_t i = 0; i < array.data.size() / from.size; ++i) {
     const long double value = from.load(array.data.data(), i);
     to.store(buffer, i, value);
     const long double stored = to.load(buffer, i);
@@ -50,10 +53,7 @@ void convert(const Array& array, const TensorInfo& tensor, const std::string& pl
 }
 
 // Gives a lone array its name, and checks the others'.
-void match_names(std::vector<Array>& arrays, const std::vector<TensorInfo>& tensors,
-                 const std::string& file) {
-  std::vector<std::string> names(tensors.size());
-  std::ranges::transform(tensors, names.begin(), &TensorInfo::name);
+void match_names(std::vector<Array>& arrays, const std::vector<std::string>& names, const std::string& file) {
   for (Array& array : arrays) {
     if (array.name.empty() && names.size() != 1) {
       refuse("{} is one unnamed array, but the model has {} inputs ({}); name them with numpy.savez", file,
@@ -70,10 +70,6 @@ void match_names(std::vector<Array>& arrays, const std::vector<TensorInfo>& tens
 void copy(const Array& array, const TensorInfo& tensor, const std::string& file, std::byte* buffer,
           Progress& progress) {
   const std::string place = fmt::format("'{}' in {}", array.name, file);
-  if (array.shape != tensor.shape) {
-    refuse("{} has shape [{}], but the package takes [{}]; reshape it, or compile with --input-shapes", place,
-           fmt::join(array.shape, ", "), fmt::join(tensor.shape, ", "));
-  }
   if (array.dtype == tensor.dtype) {
     std::ranges::copy(array.data.view(), buffer);
     return;
@@ -82,29 +78,97 @@ void copy(const Array& array, const TensorInfo& tensor, const std::string& file,
   progress.notice(fmt::format("converted {} from {} to {}", place, array.dtype, tensor.dtype));
 }
 
+using Shapes = std::vector<std::optional<std::vector<int64_t>>>;
+
+// Gives a shape to each input that has none.
+std::vector<Input> complete_shapes(const std::vector<TensorInfo>& tensors, const Shapes& given,
+                                   Progress& progress) {
+  std::map<std::string, int64_t> sizes;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const auto& shape = given[i];
+    if (!shape || shape->size() != tensors[i].shape.size()) continue;
+    for (const runtime::OpenDimension& open : tensors[i].open_dimensions) {
+      sizes.emplace(open.name, (*shape)[open.axis]);
+    }
+  }
+  std::vector<Input> inputs(tensors.size());
+  std::vector<std::string> guesses;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    inputs[i].shape = given[i].value_or(tensors[i].shape);
+    if (given[i]) continue;
+    for (const runtime::OpenDimension& open : tensors[i].open_dimensions) {
+      const auto [size, is_new] = sizes.emplace(open.name, std::clamp<int64_t>(1, open.min, open.max));
+      if (is_new) guesses.push_back(fmt::format("{} = {}", open.name, size->second));
+      inputs[i].shape[open.axis] = size->second;
+    }
+  }
+  if (!guesses.empty()) {
+    progress.notice(fmt::format("running with {}; --inputs or --input-shapes gives other sizes",
+                                fmt::join(guesses, ", ")));
+  }
+  return inputs;
+}
+
 }  // namespace
 
-std::vector<runtime::Mapping> prepare_inputs(const std::vector<TensorInfo>& tensors,
-                                             const std::filesystem::path& file, FillMode fill_mode,
-                                             Progress& progress) {
+std::vector<Input> prepare_inputs(const std::vector<TensorInfo>& tensors, const std::filesystem::path& file,
+                                  FillMode fill_mode, Progress& progress, const import::InputShapes& shapes) {
+  std::vector<std::string> names(tensors.size());
+  std::ranges::transform(tensors, names.begin(), &TensorInfo::name);
   std::vector<Array> arrays;
   if (!file.empty()) arrays = read_arrays(file);
-  match_names(arrays, tensors, file);
+  match_names(arrays, names, file);
+
+  Shapes given(tensors.size());
+  for (const auto& [name, shape] : shapes) given[import::position_of_input(name, names)] = shape;
+  for (const Array& array : arrays) {
+    auto& shape = given[import::position_of_input(array.name, names)];
+    if (shape && *shape != array.shape) {
+      refuse("'{}' in {} has shape [{}], which is not what --input-shapes says; leave it out of that flag",
+             array.name, file.string(), fmt::join(array.shape, ", "));
+    }
+    shape = array.shape;
+  }
+  std::vector<Input> inputs = complete_shapes(tensors, given, progress);
+  try {
+    runtime::check_shapes(tensors, views_of(inputs));
+  } catch (const runtime::Error& error) {
+    refuse("{}: {}; change the input, or compile for its shape with --input-shapes",
+           file.empty() ? "--input-shapes" : file.string(), error.what());
+  }
 
   std::mt19937 generator;  // with its default seed, so that runs repeat
-  std::vector<runtime::Mapping> buffers;
-  for (const TensorInfo& tensor : tensors) {
-    std::byte* buffer = buffers.emplace_back(runtime::Mapping::of_zeros(tensor.bytes)).data();
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const TensorInfo& tensor = tensors[i];
+    Input& input = inputs[i];
+    input.buffer = runtime::Mapping::of_zeros(byte_count(tensor.dtype, input.shape));
     if (const auto array = std::ranges::find(arrays, tensor.name, &Array::name); array != arrays.end()) {
-      copy(*array, tensor, file, buffer, progress);
+      copy(*array, tensor, file, input.data(), progress);
       continue;
     }
-    fill(tensor, fill_mode, generator, buffer);
+    fill(tensor, fill_mode, generator, input.view());
     if (!file.empty()) {
       progress.notice(fmt::format("{} has no '{}', so --fill-mode fills it", file.string(), tensor.name));
     }
   }
-  return buffers;
+  return inputs;
+}
+
+std::vector<runtime::TensorView> views_of(const std::vector<Input>& inputs) {
+  std::vector<runtime::TensorView> views;
+  views.reserve(inputs.size());
+  for (const Input& input : inputs) views.push_back({input.data(), input.shape});
+  return views;
+}
+
+size_t byte_count(std::string_view dtype, std::span<const int64_t> shape) {
+  auto bytes = static_cast<int64_t>(element_type(dtype).size);
+  for (const int64_t size : shape) {
+    if (__builtin_mul_overflow(bytes, size, &bytes)) {
+      refuse("a tensor of shape [{}] is too large for any memory", fmt::join(shape, ", "));
+    }
+  }
+  return bytes;
 }
 
 }  // namespace ingot::driver

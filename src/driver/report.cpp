@@ -48,7 +48,24 @@ Top find_top(const RunResult& result, size_t count) {
   return top;
 }
 
-Row profile_row(std::string step, const runtime::StepInfo& info, double us, double total_us) {
+/// What a step, or the whole model, does in one inference.
+struct Work {
+  int64_t calls = 0;
+  int64_t macs = 0;  ///< 0 if that is not known
+};
+
+std::vector<Work> work_of_steps(const RunResult& result) {
+  const bool is_exact = !result.manifest.has_open_shapes();
+  std::vector<Work> work(result.manifest.steps.size());
+  for (const runtime::StepCall& call : result.trace) {
+    ++work[call.step].calls;
+    if (is_exact) work[call.step].macs += result.manifest.steps[call.step].macs;
+  }
+  return work;
+}
+
+Row profile_row(std::string step, const runtime::StepInfo& info, const Work& work, double us,
+                double total_us) {
   constexpr size_t kMostLayers = 6;
   const size_t shown = std::min(info.layers.size(), kMostLayers);
   std::string layers = fmt::to_string(fmt::join(std::span(info.layers).first(shown), ", "));
@@ -57,7 +74,8 @@ Row profile_row(std::string step, const runtime::StepInfo& info, double us, doub
           info.kernel,
           fmt::format("{:.2f}", us),
           fmt::format("{:.1f}", 100 * ratio(us, total_us)),
-          info.macs > 0 ? fmt::format("{:.1f}", gmacs_per_second(info.macs, us)) : "",
+          std::to_string(work.calls),
+          work.macs > 0 ? fmt::format("{:.1f}", gmacs_per_second(work.macs, us)) : "",
           layers};
 }
 
@@ -85,17 +103,19 @@ std::string format_usage(const BoardUsage& board) {
 
 std::string format_profile(const RunResult& result) {
   const double total_us = sum(result.step_us);
-  runtime::StepInfo total{.kernel = "Sum"};
-  std::vector<Row> rows = {{"Step", "Name", "Duration (us)", "Percent", "GMAC/s", "Layers"}};
+  const std::vector<Work> work = work_of_steps(result);
+  Work total;
+  std::vector<Row> rows = {{"Step", "Name", "Duration (us)", "Percent", "Count", "GMAC/s", "Layers"}};
   for (const size_t step : descending_order(result.step_us)) {
     const runtime::StepInfo& info = result.manifest.steps[step];
-    rows.push_back(profile_row(std::to_string(step), info, result.step_us[step], total_us));
-    total.macs += info.macs;
+    rows.push_back(profile_row(std::to_string(step), info, work[step], result.step_us[step], total_us));
+    total.calls += work[step].calls;
+    total.macs += work[step].macs;
   }
-  rows.push_back(profile_row("", total, total_us, total_us));
-  return format_table(rows, "><>>><") + fmt::format("\nNumber of threads: {}\nExecutor: {}\nTarget: {}\n",
-                                                    result.threads, result.manifest.executor,
-                                                    result.manifest.target);
+  rows.push_back(profile_row("", {.kernel = "Sum"}, total, total_us, total_us));
+  return format_table(rows, "><>>>><") + fmt::format("\nNumber of threads: {}\nExecutor: {}\nTarget: {}\n",
+                                                     result.threads, result.manifest.executor,
+                                                     result.manifest.target);
 }
 
 std::string format_top(const RunResult& result, int count) {
@@ -123,6 +143,9 @@ std::string to_json(const RunResult& result, int top_count) {
                {"load_ms", result.load_ms},
                {"times_ms", result.times_ms},
                {"outputs", package::to_json(result.manifest).at("outputs")}};
+  for (size_t i = 0; const Array& output : result.outputs) {
+    json["outputs"][i++].update({{"shape", output.shape}, {"bytes", output.data.size()}});
+  }
   if (const auto& board = result.board) {
     json.update({{"board", board->name},
                  {"instructions", board->instructions},
@@ -135,6 +158,7 @@ std::string to_json(const RunResult& result, int top_count) {
     json["top"] = {{"indices", top.indices}, {"values", top.values}};
   }
   const double total_us = sum(result.step_us);
+  const std::vector<Work> work = work_of_steps(result);
   for (size_t step = 0; step < result.step_us.size(); ++step) {
     const runtime::StepInfo& info = result.manifest.steps[step];
     const double us = result.step_us[step];
@@ -143,9 +167,27 @@ std::string to_json(const RunResult& result, int top_count) {
                                {"macs", info.macs},
                                {"time_us", us},
                                {"percent", 100 * ratio(us, total_us)},
-                               {"gmacs_per_second", gmacs_per_second(info.macs, us)}});
+                               {"count", work[step].calls}});
+    if (!result.manifest.has_open_shapes()) {
+      json["profile"].back()["gmacs_per_second"] = gmacs_per_second(work[step].macs, us);
+    }
   }
   return package::to_text(json);
+}
+
+std::string to_chrome_trace(const RunResult& result) {
+  Json events = Json::array();
+  for (const runtime::StepCall& call : result.trace) {
+    const runtime::StepInfo& info = result.manifest.steps[call.step];
+    events.push_back({{"name", info.kernel},
+                      {"ph", "X"},
+                      {"ts", call.start * 1e6},
+                      {"dur", call.duration * 1e6},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"args", {{"step", call.step}, {"layers", info.layers}}}});
+  }
+  return package::to_text({{"traceEvents", std::move(events)}, {"displayTimeUnit", "ns"}});
 }
 
 }  // namespace ingot::driver

@@ -19,5 +19,7 @@ std::string format_top(const RunResult& result, int count);
 std::string to_json(const CompileResult& result);
 /// Includes the largest elements if `top_count` is not 0.
 std::string to_json(const RunResult& result, int top_count);
+/// The calls of one inference, for chrome://tracing and Perfetto.
+std::string to_chrome_trace(const RunResult& result);
 
 }  // namespace ingot::driver

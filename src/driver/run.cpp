@@ -1,7 +1,9 @@
 #include "driver/run.h"
 
 #include <algorithm>
+#include <deque>
 
+#include "driver/report.h"
 #include "driver/run_firmware.h"
 #include "driver/stopwatch.h"
 #include "package/mlf/archive.h"
@@ -13,21 +15,16 @@ namespace {
 // An instance with its inputs and outputs.
 class BoundInstance {
  public:
-  BoundInstance(const runtime::Package& package, const RunRequest& request,
-                std::vector<runtime::Mapping> inputs)
+  BoundInstance(const runtime::Package& package, const RunRequest& request, std::vector<Input> inputs)
       : path_(request.package),
         tensors_(package.manifest().outputs),
         instance_(package, request.threads),
-        buffers_(std::move(inputs)) {
-    for (const runtime::Mapping& buffer : buffers_) inputs_.push_back(buffer.data());
-    for (const runtime::TensorInfo& tensor : tensors_) {
-      outputs_.push_back(buffers_.emplace_back(runtime::Mapping::of_zeros(tensor.bytes)).data());
-    }
-  }
+        buffers_(std::move(inputs)),
+        inputs_(views_of(buffers_)) {}
 
-  void run(std::span<double> step_seconds = {}) {
+  void run(runtime::Trace* trace = nullptr) {
     try {
-      instance_.run(inputs_, outputs_, step_seconds);
+      outputs_ = instance_.run(inputs_, trace);
     } catch (const runtime::Error& error) {
       refuse("{} cannot run on these inputs: {}", path_, error.what());
     }
@@ -36,9 +33,13 @@ class BoundInstance {
   std::vector<Array> copy_outputs() const {
     std::vector<Array> arrays;
     for (size_t i = 0; i < tensors_.size(); ++i) {
-      const auto* data = static_cast<const std::byte*>(outputs_[i]);
-      arrays.push_back({fmt::format("output_{}", i), tensors_[i].dtype, tensors_[i].shape,
-                        Bytes::own(std::vector(data, data + tensors_[i].bytes))});
+      const std::string& dtype = tensors_[i].dtype;
+      const std::span<const int64_t> shape = outputs_[i].shape;
+      const auto* data = static_cast<const std::byte*>(outputs_[i].data);
+      arrays.push_back({fmt::format("output_{}", i),
+                        dtype,
+                        {shape.begin(), shape.end()},
+                        Bytes::own(std::vector(data, data + byte_count(dtype, shape)))});
     }
     return arrays;
   }
@@ -47,18 +48,22 @@ class BoundInstance {
   std::string path_;
   std::vector<runtime::TensorInfo> tensors_;
   runtime::Instance instance_;
-  std::vector<runtime::Mapping> buffers_;
-  std::vector<const void*> inputs_;
-  std::vector<void*> outputs_;
+  std::vector<Input> buffers_;
+  std::vector<runtime::TensorView> inputs_;
+  std::span<const runtime::TensorView> outputs_;
 };
 
-std::filesystem::path checked_output_path(const RunRequest& request) {
-  std::filesystem::path path = request.outputs;
-  if (path.empty()) return path;
-  if (path.extension() != ".npz") path += ".npz";
+void check_destination(const RunRequest& request, const std::filesystem::path& path) {
+  if (path.empty()) return;
   refuse_overwriting(request.inputs, path);
   refuse_overwriting(request.package, path);
   check_writable(path);
+}
+
+std::filesystem::path checked_output_path(const RunRequest& request) {
+  std::filesystem::path path = request.outputs;
+  if (!path.empty() && path.extension() != ".npz") path += ".npz";
+  check_destination(request, path);
   return path;
 }
 
@@ -75,21 +80,21 @@ std::vector<double> time(BoundInstance& instance, const RunRequest& request, Pro
   return times;
 }
 
-std::vector<double> profile(BoundInstance& instance, size_t steps, const RunRequest& request,
-                            Progress& progress) {
+void profile(BoundInstance& instance, const RunRequest& request, RunResult& result, Progress& progress) {
   constexpr int kLeastSamples = 10;  // a single time of a few microseconds says little
   const int samples = std::max(request.repeat, kLeastSamples);
   progress.stage("profiling", samples);
-  std::vector<std::vector<double>> history(steps);
+  std::vector<std::vector<double>> history(result.manifest.steps.size(), std::vector<double>(samples));
   for (int sample = 0; sample < samples; ++sample) {
-    std::vector<double> seconds(steps);
-    for (int i = 0; i < request.number; ++i) instance.run(seconds);
-    for (size_t step = 0; step < steps; ++step) history[step].push_back(seconds[step] * 1e6 / request.number);
+    for (int i = 0; i < request.number; ++i) {
+      instance.run(&result.trace);
+      for (const runtime::StepCall& call : result.trace) {
+        history.at(call.step)[sample] += call.duration * 1e6 / request.number;
+      }
+    }
     progress.advance();
   }
-  std::vector<double> medians(steps);
-  std::ranges::transform(history, medians.begin(), median);
-  return medians;
+  if (request.profile) std::ranges::transform(history, std::back_inserter(result.step_us), median);
 }
 
 RunResult run_on_cpu(const RunRequest& request, Progress& progress) {
@@ -104,7 +109,8 @@ RunResult run_on_cpu(const RunRequest& request, Progress& progress) {
   RunResult result{.load_ms = opening.milliseconds()};
   result.manifest = package.manifest();
   result.threads = request.threads;
-  auto inputs = prepare_inputs(result.manifest.inputs, request.inputs, request.fill_mode, progress);
+  auto inputs = prepare_inputs(result.manifest.inputs, request.inputs, request.fill_mode, progress,
+                               request.input_shapes);
 
   const Stopwatch starting;  // reading the inputs is no part of loading
   BoundInstance instance(package, request, std::move(inputs));
@@ -114,7 +120,7 @@ RunResult run_on_cpu(const RunRequest& request, Progress& progress) {
   result.outputs = instance.copy_outputs();
 
   if (request.time) result.times_ms = time(instance, request, progress);
-  if (request.profile) result.step_us = profile(instance, result.manifest.steps.size(), request, progress);
+  if (request.profile || !request.trace.empty()) profile(instance, request, result, progress);
   return result;
 }
 
@@ -128,6 +134,7 @@ RunResult run(const RunRequest& request, Progress& progress) {
         request.device);
   }
   const std::filesystem::path output_path = checked_output_path(request);
+  check_destination(request, request.trace);
   RunResult result;
   try {
     const bool is_c = package::mlf::is_archive(map_file(request.package));
@@ -135,11 +142,10 @@ RunResult run(const RunRequest& request, Progress& progress) {
   } catch (const runtime::Error& error) {
     throw UserError(error.what());
   }
-  if (!output_path.empty()) {
-    OutputFile file(output_path);
-    write_npz(result.outputs, file);
-    file.commit();
-  }
+  std::deque<OutputFile> files;
+  if (!output_path.empty()) write_npz(result.outputs, files.emplace_back(output_path));
+  if (!request.trace.empty()) files.emplace_back(request.trace).write(to_chrome_trace(result));
+  for (OutputFile& file : files) file.commit();
   return result;
 }
 

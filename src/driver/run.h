@@ -15,8 +15,10 @@ struct RunRequest {
   std::filesystem::path package;
   std::string module_name;  ///< of an archive with several models
   std::string device = "cpu";
-  std::filesystem::path inputs;   ///< may be empty
-  std::filesystem::path outputs;  ///< may be empty; gets ".npz" appended if it lacks it
+  std::filesystem::path inputs;      ///< may be empty
+  std::filesystem::path outputs;     ///< may be empty; gets ".npz" appended if it lacks it
+  std::filesystem::path trace;       ///< may be empty
+  import::InputShapes input_shapes;  ///< of inputs that are filled
   FillMode fill_mode = FillMode::Random;
   int threads = runtime::available_cores();
   bool time = false;
@@ -41,7 +43,8 @@ struct RunResult {
   std::vector<Array> outputs;    ///< of the first inference: output_0, output_1, ...
   double load_ms = 0;            ///< from opening the package to the end of the first inference
   std::vector<double> times_ms;  ///< of one inference, for each sample
-  std::vector<double> step_us;   ///< with `profile`: each step's median time
+  std::vector<double> step_us;   ///< with `profile`: each step's median time, over all its calls
+  runtime::Trace trace;          ///< with `profile` or `trace`: of the last inference
   std::optional<BoardUsage> board;
 };
 

@@ -193,7 +193,8 @@ class Session {
 
   void write_inputs() {
     const std::vector<runtime::TensorInfo>& tensors = module_.manifest.inputs;
-    const auto inputs = prepare_inputs(tensors, request_.inputs, request_.fill_mode, progress_);
+    const auto inputs =
+        prepare_inputs(tensors, request_.inputs, request_.fill_mode, progress_, request_.input_shapes);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const auto* data = reinterpret_cast<const char*>(inputs[i].data());
       folder_.write({{fmt::format("input_{}", i), std::string(data, data + tensors[i].bytes)}});
@@ -290,8 +291,10 @@ class Session {
 }  // namespace
 
 RunResult run_firmware(const RunRequest& request, Progress& progress) {
-  if (request.profile)
-    refuse("--profile does not work on a C package; compile for --target llvm to see each kernel's time");
+  if (request.profile || !request.trace.empty())
+    refuse(
+        "--profile does not work on a C package, nor does --trace; compile for --target llvm to see each "
+        "kernel's time");
   const Files archive = mlf::read_archive(request.package);
   try {
     return Session(request, mlf::find_module(archive, request.module_name), progress).run();

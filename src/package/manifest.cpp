@@ -19,6 +19,10 @@ Json describe(const std::vector<runtime::TensorInfo>& tensors) {
                               {"zero_points", quantization->zero_points},
                               {"axis", quantization->axis}};
     }
+    for (const runtime::OpenDimension& open : tensor.open_dimensions) {
+      json["open_dimensions"].push_back(
+          {{"axis", open.axis}, {"name", open.name}, {"min", open.min}, {"max", open.max}});
+    }
     list.push_back(std::move(json));
   }
   return list;
@@ -39,9 +43,11 @@ Json to_json(const runtime::Manifest& manifest) {
           {"runtime", manifest.runtime},
           {"inputs", describe(manifest.inputs)},
           {"outputs", describe(manifest.outputs)},
+          {"symbols", manifest.symbols},
           {"weight_bytes", manifest.weight_bytes},
           {"workspace_bytes", {{"cpu", manifest.workspace_bytes}}},
           {"scratch_bytes", manifest.scratch_bytes},
+          {"slots", manifest.slots},
           {"steps", std::move(steps)},
           {"errors", manifest.errors}};
 }

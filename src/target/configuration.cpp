@@ -90,6 +90,9 @@ void complete_for_c(Configuration& configuration) {
         "target c does not work with runtime cpp; use --runtime crt, which `ingot run` also runs on this "
         "machine");
   }
+  if (executor.kind().name == "vm") {
+    refuse("executor vm needs --target llvm and --runtime cpp; for C, use --executor aot");
+  }
   const bool system_lib = configuration.runtime.get<bool>("system-lib");
   if (!executor.is_given("interface-api") && !system_lib) executor.set("interface-api", "c");
   const bool is_packed = executor.get<std::string>("interface-api") == "packed";
@@ -122,8 +125,10 @@ void check_for_llvm(const Configuration& configuration) {
   if (configuration.runtime.kind().name != "cpp") {
     refuse("target llvm does not work with runtime crt; use --runtime cpp, or --target c for firmware");
   }
-  const auto& interface = configuration.executor.get<std::string>("interface-api");
-  const bool unpacked = configuration.executor.get<bool>("unpacked-api");
+  const Options& executor = configuration.executor;
+  const bool is_aot = executor.kind().name == "aot";
+  const std::string interface = is_aot ? executor.get<std::string>("interface-api") : "packed";
+  const bool unpacked = is_aot && executor.get<bool>("unpacked-api");
   if (interface != "packed" || unpacked) {
     refuse(
         "executor aot with interface-api={} and unpacked-api={} does not work with runtime cpp; "

@@ -28,7 +28,6 @@ const std::vector<Absent>& absent_kinds() {
        {"ethos-n", "compute-library", "bnns", "vitis-ai", "clml", "mrvl", "dnnl"},
        "use --target llvm alone, which gives every operator to ingot's own kernels"},
       {Category::Executor, {"graph"}, "use --executor aot, which runs and profiles the same models"},
-      {Category::Executor, {"vm"}, "use --executor aot, and fix open dimensions with --input-shapes"},
   };
   return table;
 }
@@ -121,6 +120,10 @@ const std::vector<Kind>& registry() {
            {"constant-byte-alignment", int64_t{16}, "of each constant, for target c", {}, 1},
            without_effect("link-params", true),
        }},
+      {Category::Executor,
+       "vm",
+       "one native function that sizes its memory at each run, for shapes without bounds",
+       {}},
       {Category::Runtime, "cpp", "the C++ library that loads packages and runs them on threads", {}},
       {Category::Runtime,
        "crt",

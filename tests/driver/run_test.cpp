@@ -97,10 +97,11 @@ TEST(Report, ProfileIsSlowestFirst) {
   RunResult result;
   result.manifest.steps = {{"pool", {"p"}, 0}, {"conv", {"c", "relu"}, 60000}};
   result.step_us = {1, 3};
-  EXPECT_THAT(format_profile(result), HasSubstr("Step  Name  Duration (us)  Percent  GMAC/s  Layers\n"
-                                                "   1  conv           3.00     75.0    20.0  c, relu\n"
-                                                "   0  pool           1.00     25.0          p\n"
-                                                "      Sum            4.00    100.0    15.0\n"));
+  result.trace = {{.step = 1}, {.step = 1}};
+  EXPECT_THAT(format_profile(result), HasSubstr("Step  Name  Duration (us)  Percent  Count  GMAC/s  Layers\n"
+                                                "   1  conv           3.00     75.0      2    40.0  c, relu\n"
+                                                "   0  pool           1.00     25.0      0          p\n"
+                                                "      Sum            4.00    100.0      2    30.0\n"));
 }
 
 }  // namespace

@@ -27,11 +27,11 @@ using fixtures::toy_contents;
 using fixtures::write_package;
 using Values = std::array<float, kToyElements>;
 
-Values run(Instance& instance, float x, std::span<double> step_seconds = {}) {
+Values run(Instance& instance, float x, Trace* trace = nullptr) {
   Values input;
   input.fill(x);
   Values output;
-  instance.run(std::array<const void*, 1>{input.data()}, std::array<void*, 1>{output.data()}, step_seconds);
+  instance.run(std::array<const void*, 1>{input.data()}, std::array<void*, 1>{output.data()}, trace);
   return output;
 }
 
@@ -73,21 +73,23 @@ TEST_F(Runtime, PackagesKeepTheirOwnCode) {
 TEST_F(Runtime, AnInferenceAllocatesNothing) {
   const int64_t before_loading = allocations;
   Instance instance(Package(path), 3);
-  std::array<double, 2> seconds = {};
+  Trace trace(2);
   const int64_t before = allocations;
   const Values first = run(instance, 2);
-  const Values profiled = run(instance, 2, seconds);
+  const Values profiled = run(instance, 2, &trace);
   EXPECT_EQ(allocations, before);
   EXPECT_GT(before, before_loading);
   EXPECT_EQ(first, expected(2));
   EXPECT_EQ(profiled, expected(2));
-  EXPECT_THAT(seconds, ::testing::Each(::testing::Gt(0)));
+  ASSERT_EQ(trace.size(), 2);
+  EXPECT_EQ(trace[1].step, 1);
+  EXPECT_GT(trace[1].start, trace[0].start);
 }
 
 TEST_F(Runtime, ReportsFailedChecksAndWrongCalls) {
   Instance instance(Package(path), 2);
   EXPECT_ERROR(Error, run(instance, 2000), "x is too large");
-  EXPECT_ERROR(Error, instance.run({}, {}), "has 1 inputs, not 0");
+  EXPECT_ERROR(Error, instance.run(std::span<const TensorView>()), "has 1 inputs, not 0");
   EXPECT_ERROR(Error, Instance(Package(path), 0), "number of threads");
   EXPECT_EQ(run(instance, 1), expected(1));
 }
@@ -115,7 +117,7 @@ TEST_F(Runtime, RefusesDamageInEachPart) {
     Instance(Package(folder.write("bad.tar", changed)), 1);
   };
   EXPECT_ERROR(Error, load_changed(0), "bad.tar is not a usable package: it is not an uncompressed tar");
-  EXPECT_ERROR(Error, load_changed(whole.find("\"version\": 1") + 11), "format version 3");
+  EXPECT_ERROR(Error, load_changed(whole.find("\"version\": 2") + 11), "format version 0");
   EXPECT_ERROR(Error, load_changed(whole.find("\"scale\"") + 1), "manifest.json is damaged");
   EXPECT_ERROR(Error, load_changed(whole.find("library.so")), "tar header at byte");
   EXPECT_ERROR(Error, load_changed(whole.find("library.so") + 2000), "library.so is damaged");
