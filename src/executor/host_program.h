@@ -1,6 +1,7 @@
 // The host program: each step's kernel, launched in order on its place in memory.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,18 @@ struct HostProgram {
   std::vector<std::string> errors;  ///< of its Asserts
   memory::Storage storage;
   memory::Plan plan;
+  std::vector<int> slots;  ///< for vm: the runtime's block for each buffer but inputs and weights
+  int slot_count = 0;
 };
 
-/// The ahead-of-time form: all sizes are static, and the workspace is planned.
+/// A tensor whose size has no useful upper bound, if there is one. It rules out a fixed workspace.
+std::optional<ir::TensorId> find_unbounded(const ir::Graph& graph);
+
+/// The ahead-of-time form: the workspace is planned, for the largest sizes that the bounds allow.
 HostProgram build_aot(const ir::Graph& graph, const target::Target& target,
                       const memory::Memories& memories = {}, const memory::Pins& pins = {});
+
+/// The form that computes sizes as it goes, and takes its memory from the runtime.
+HostProgram build_vm(const ir::Graph& graph, const target::Target& target);
 
 }  // namespace ingot::executor

@@ -74,6 +74,8 @@ struct Node {
   int origin = 0;  ///< the region that it was built in, so that equal nodes of different ones stay apart
 
   bool is_computed() const { return kind == NodeKind::Compute || kind == NodeKind::Contract; }
+  /// Whether the host program gives it its value, and no kernel or data does.
+  bool is_control() const { return kind >= NodeKind::Size; }
   bool reduces() const { return term.defined(); }
 
   /// The variables of `value`, `term` and `weight`. An axis of extent 1 is the constant 0.

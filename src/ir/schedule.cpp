@@ -26,7 +26,7 @@ std::vector<std::set<TensorId>> find_variance(const Graph& graph, const std::vec
 }  // namespace
 
 Schedule::Schedule(const Graph& graph, const std::vector<TensorId>& roots)
-    : scope_of_(graph.size(), kUnused), stays_(graph.size()) {
+    : scope_of_(graph.size(), kUnused), stays_(graph.size()), uses_(graph.size()) {
   const std::vector<TensorId> order = graph.order(roots);
   const std::vector<std::set<TensorId>> variance = find_variance(graph, order);
   for (const TensorId root : roots) use(root, kTop, false);
@@ -38,11 +38,18 @@ Schedule::Schedule(const Graph& graph, const std::vector<TensorId>& roots)
     use_sources(graph, id);
   }
   for (const TensorId id : order) scopes_[scope_of_[id]].nodes.push_back(id);
+  for (Details& scope : scopes_) {
+    if (scope.loop < 0) continue;
+    const Node& loop = graph[scope.loop];
+    const auto carried = std::span(loop.regions.front().results).first(loop.operands.size());
+    std::ranges::stable_partition(scope.nodes, [&](TensorId id) { return uses_[id] > 1 || std::ranges::count(carried, id) == 0; });
+  }
 }
 
 /// `in_place`: the user takes the tensor where it lies, so it has to be written again each time.
 void Schedule::use(TensorId node, Scope scope, bool in_place) {
   Scope& common = scope_of_[node];
+  ++uses_[node];
   stays_[node] = stays_[node] || in_place;
   if (common == kUnused) common = scope;
   while (common != scope) {

@@ -18,7 +18,7 @@ class Schedule {
   Schedule(const Graph& graph, const std::vector<TensorId>& roots);
   explicit Schedule(const Graph& graph) : Schedule(graph, graph.results()) {}
 
-  /// Sources first, and checks as early as they can be.
+  /// Sources first, and checks as early as they can be. Next carried values that nothing else uses come last.
   const std::vector<TensorId>& nodes_in(Scope scope) const { return scopes_[scope].nodes; }
   Scope scope_of(TensorId node) const { return scope_of_[node]; }
   Scope scope_inside(TensorId control, size_t region) const {
@@ -39,6 +39,7 @@ class Schedule {
   std::vector<Details> scopes_{1};
   std::vector<Scope> scope_of_;
   std::vector<bool> stays_;
+  std::vector<int> uses_;
   std::unordered_map<TensorId, Scope> first_scope_;
 };
 

@@ -52,7 +52,7 @@ void verify_node(const Graph& graph, TensorId id) {
     require(element_count(node.shape) * size_of(node.dtype) == Expr(node.data.size()),
             "has data of another size");
   }
-  if (node.kind >= NodeKind::Size) return require(is_sound_control(graph, node), "has the wrong operands");
+  if (node.is_control()) return require(is_sound_control(graph, node), "has the wrong operands");
   require(node.operands.empty() == (node.kind != NodeKind::Reshape && node.kind != NodeKind::Concat),
           "has the wrong operands");
   Expr elements = 0;

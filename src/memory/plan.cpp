@@ -3,15 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "support/error.h"
-
 namespace ingot::memory {
 namespace {
 
-int64_t static_bytes(const Buffer& buffer) {
-  if (!buffer.bytes.is_const()) bug("a fixed workspace cannot hold {} bytes", to_string(buffer.bytes));
-  return buffer.bytes.attribute();
-}
+int64_t most_bytes(const Buffer& buffer) { return std::max<int64_t>(buffer.bytes.bounds().max, 0); }
 
 /// Weights lie in the order of their use, so that a kernel which reads ahead fetches those of the next.
 void place_weights(const std::vector<Buffer>& buffers, const Memories& memories, Plan& plan) {
@@ -26,7 +21,7 @@ void place_weights(const std::vector<Buffer>& buffers, const Memories& memories,
   std::vector<int64_t>& used = plan.pool_bytes = std::vector<int64_t>(pools.size());
   const auto next_offset = [&](int pool) { return (used[pool] + alignment - 1) / alignment * alignment; };
   for (const size_t id : weights) {
-    const int64_t bytes = static_bytes(buffers[id]);
+    const int64_t bytes = most_bytes(buffers[id]);
     int pool = buffers[id].pool.value_or(0);
     const int last_pool = buffers[id].pool.value_or(static_cast<int>(pools.size()) - 1);
     while (pool < last_pool && pools[pool].limit && next_offset(pool) + bytes > *pools[pool].limit) ++pool;
@@ -46,7 +41,7 @@ void place_temporaries(const std::vector<Buffer>& buffers, const Memories& memor
     if (buffer.space == Space::Weights || (buffer.space != Space::Workspace && !memories.holds_ports))
       continue;
     temporaries.push_back(id);
-    requests.push_back({buffer.first < 0 ? 0 : static_bytes(buffer), buffer.first, buffer.last});
+    requests.push_back({buffer.first < 0 ? 0 : most_bytes(buffer), buffer.first, buffer.last});
     if (buffer.pool) requests.back().pool = *buffer.pool - first_pool;
   }
   const Placement placement = place(requests, memories.workspace, memories.workspace_alignment);
@@ -73,7 +68,7 @@ Plan plan(Storage& storage, const Memories& memories) {
   Plan result;
   result.places.resize(storage.buffers.size());
   place_weights(storage.buffers, memories, result);
-  place_temporaries(storage.buffers, memories, result);
+  if (!memories.workspace.empty()) place_temporaries(storage.buffers, memories, result);
   return result;
 }
 

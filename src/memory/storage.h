@@ -18,7 +18,7 @@ struct Buffer {
   Space space = Space::Workspace;
   Device device = Device::Cpu;
   int port = 0;  ///< of an input or output
-  ir::Expr bytes;
+  ir::Expr bytes;  ///< symbolic if a shape is open
   Bytes data;      ///< of weights
   int first = -1;  ///< the steps that use it
   int last = -1;
@@ -28,10 +28,11 @@ struct Buffer {
 struct Location {
   int buffer = 0;     ///< the storage id
   ir::Expr position;  ///< in elements, as an Expr of the tensor's axes
+  ir::Shape whole;    ///< what the buffer holds while the tensor is part of it
 };
 
 struct Storage {
-  std::vector<ir::TensorId> steps;  ///< the nodes that run, in order
+  std::vector<ir::TensorId> steps;  ///< the nodes that kernels compute, in the schedule's order
   std::vector<Buffer> buffers;
   std::unordered_map<ir::TensorId, Location> locations;
 };
@@ -43,5 +44,9 @@ using Pins = std::map<ir::TensorId, int>;
 /// elementwise result takes the place of a source that is no longer needed. Needs `insert_copies` to have
 /// run.
 Storage assign_storage(const ir::Graph& graph, const Pins& pins = {});
+
+/// For executors whose memory has no offsets: a block for each buffer of the workspace, shared by those that are
+/// never in use together. Blocks count from 0, and other buffers get -1.
+std::vector<int> share_whole_buffers(const Storage& storage);
 
 }  // namespace ingot::memory

@@ -116,7 +116,7 @@ std::vector<TensorId> constants_to_store(const Graph& graph) {
     if (constant[*id] && byte_estimate(graph[*id]) <= kAlwaysStoredBytes + kMostGrowth * origin_bytes[*id]) {
       stored.push_back(*id);
     } else {
-      for (const TensorId source : graph[*id].sources()) needed[source] = true;
+      for (const TensorId source : graph.dependencies(*id)) needed[source] = true;
     }
   }
   return stored;

@@ -78,7 +78,8 @@ class Fusion {
   }
 
   bool may_join(const Node& producer, const Node& consumer) const {
-    return std::ssize(merged_layers(producer, consumer)) <= max_layers_ &&
+    const bool enters_region = consumer.origin != 0 && consumer.origin != producer.origin;  // it may be a loop
+    return !enters_region && std::ssize(merged_layers(producer, consumer)) <= max_layers_ &&
            subexpressions({producer.value, consumer.value, consumer.term}).size() <= kMostSubexpressions;
   }
 
@@ -200,10 +201,10 @@ class Fusion {
     return true;
   }
 
-  /// Only results and Concats refer to a Reshape.
+  /// No Expr reads a Reshape.
   void read_through(TensorId reshape) {
     for (const TensorId user : std::set(users_[reshape])) {
-      if (user == kResult || graph_[user].kind == NodeKind::Concat) continue;
+      if (user == kResult || graph_[user].kind == NodeKind::Concat || graph_[user].is_control()) continue;
       Node node = graph_[user];
       if (node.kind == NodeKind::Reshape) node.operands = graph_[reshape].operands;
       node.transform([&](const Expr& expr) {

@@ -31,6 +31,7 @@ void pack_operands(ir::Graph& graph, const target::Target& target);
 void fold_constants(ir::Graph& graph);
 
 /// Adds the copies without which a tensor would have to lie in two places, such as two Concats.
-void insert_copies(ir::Graph& graph);
+/// With `whole_buffers`, none lies in a part of another.
+void insert_copies(ir::Graph& graph, bool whole_buffers = false);
 
 }  // namespace ingot::passes

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
+#include <utility>
 
 #include "ir/evaluate.h"
 #include "ir/rewrite.h"
@@ -37,7 +39,7 @@ void drop_trivial_reduction(Node& node) {
 bool same_definition(const Node& a, const Node& b) {
   return a.kind == b.kind && a.dtype == b.dtype && a.shape == b.shape && a.operands == b.operands &&
          a.axis == b.axis && a.value == b.value && a.term == b.term && a.weight == b.weight &&
-         a.reduction == b.reduction && a.reducer == b.reducer;
+         a.reduction == b.reduction && a.reducer == b.reducer && a.origin == b.origin;
 }
 
 size_t hash_of(const Node& node) {
@@ -51,22 +53,48 @@ class ConcatPrefixes {
   void reuse(TensorId id, Node& concat) {
     const std::vector<TensorId> parts = concat.operands;
     for (auto end = parts.end() - 1; end - parts.begin() > 1; --end) {
-      const auto found = known_.find({concat.axis, {parts.begin(), end}});
+      const auto found = known_.find({concat.origin, concat.axis, {parts.begin(), end}});
       if (found == known_.end()) continue;
       concat.operands = {found->second};
       concat.operands.insert(concat.operands.end(), end, parts.end());
       break;
     }
-    known_.emplace(std::pair(concat.axis, parts), id);
+    known_.emplace(std::tuple(concat.origin, concat.axis, parts), id);
   }
 
  private:
-  std::map<std::pair<int, std::vector<TensorId>>, TensorId> known_;
+  std::map<std::tuple<int, int, std::vector<TensorId>>, TensorId> known_;
 };
+
+/// Keeps what a Loop carries, and of all other results of regions, those that are used.
+void drop_unused_results(Graph& graph) {
+  std::vector<bool> live(graph.size());
+  for (const TensorId id : graph.results()) live[id] = true;
+  std::unordered_map<TensorId, std::vector<Node*>> readers;
+  const std::vector<TensorId> order = graph.order();
+  for (const TensorId id : std::views::reverse(order)) {
+    Node& node = graph[id];
+    if (!live[id]) continue;
+    if (node.kind == NodeKind::Result) readers[node.operands.front()].push_back(&node);
+    std::vector<int> kept(node.kind == NodeKind::Loop ? node.operands.size() : 0);
+    std::iota(kept.begin(), kept.end(), 0);
+    for (Node* reader : readers[id]) {
+      if (std::ranges::count(kept, reader->axis) == 0) kept.push_back(reader->axis);
+      reader->axis = static_cast<int>(std::ranges::find(kept, reader->axis) - kept.begin());
+    }
+    for (Region& region : node.regions) {
+      if (region.results.empty()) continue;
+      const std::vector<TensorId> all = std::exchange(region.results, {});
+      for (const int position : kept) region.results.push_back(all[position]);
+    }
+    for (const TensorId source : graph.dependencies(id)) live[source] = true;
+  }
+}
 
 }  // namespace
 
 void simplify(Graph& graph) {
+  drop_unused_results(graph);
   std::vector<TensorId> replacement(graph.size());
   std::iota(replacement.begin(), replacement.end(), 0);
   std::unordered_multimap<size_t, TensorId> seen;
@@ -74,13 +102,13 @@ void simplify(Graph& graph) {
 
   for (const TensorId id : graph.order()) {
     Node& node = graph[id];
-    if (node.kind == NodeKind::Input || node.kind == NodeKind::Constant) continue;
+    for (TensorId* reference : node.references()) *reference = replacement[*reference];
+    if (node.kind == NodeKind::Input || node.kind == NodeKind::Constant || node.is_control()) continue;
     if (is_empty(node)) {
       node = graph.compute(node.shape, [&](const Indices&) { return int_const(node.dtype, 0); }).node();
       continue;
     }
-    for (TensorId& operand : node.operands) operand = replacement[operand];
-    std::erase_if(node.operands, [&](TensorId operand) { return is_empty(graph[operand]); });
+    if (node.kind == NodeKind::Concat) std::erase_if(node.operands, [&](TensorId operand) { return is_empty(graph[operand]); });
     node.transform([&](const Expr& expr) {
       return rewrite(expr, [&](const Expr& part) {
         return part.op() == Op::Read ? simplify_read(graph, part, replacement[tensor_of(part)]) : part;
