@@ -51,7 +51,6 @@ Build build_package(const CompileRequest& request, Progress& progress) {
   manifest.target = configuration.target.text;
   manifest.triple = configuration.target.triple;
   manifest.features = configuration.target.features;
-  if (manifest.executor.empty()) manifest.executor = configuration.executor.kind().name;
   manifest.runtime = configuration.runtime.kind().name;
   ports.add_to(manifest);
   if (result.module) {

@@ -6,6 +6,7 @@
 #include "emit/native/native.h"
 #include "executor/host_program.h"
 #include "passes/passes.h"
+#include "support/error.h"
 
 namespace ingot::driver {
 namespace {
@@ -66,11 +67,28 @@ void after_loop_pass(const std::string& name, const ir::Program& program, const 
   if (options.print_ir_after.contains(name)) options.print_ir(name, ir::to_string(program));
 }
 
+/// The executor that was named; otherwise aot, unless a size has no bound.
+std::string choose_executor(const ir::Graph& graph, const target::Configuration& configuration) {
+  const std::string& named = configuration.executor.kind().name;
+  const std::optional<ir::TensorId> unbounded = executor::find_unbounded(graph);
+  if (!unbounded || named == "vm") return named;
+  const bool needs_aot = configuration.target.is_c || configuration.runtime.kind().name != "cpp";
+  if (!configuration.is_executor_named && !needs_aot) return "vm";
+  const ir::Node& node = graph[*unbounded];
+  refuse(
+      "the {} executor needs a bound on every size, and '{}' has the shape {}; pin or bound open dimensions "
+      "with "
+      "--input-shapes, or use --target llvm --executor vm",
+      named, node.name.empty() ? fmt::to_string(fmt::join(node.layers, ", ")) : node.name,
+      ir::to_string(node.shape));
+}
+
 package::Contents describe(const executor::HostProgram& host) {
   package::Contents contents;
   runtime::Manifest& manifest = contents.manifest;
   manifest.weight_bytes = host.plan.weight_bytes;
   manifest.workspace_bytes = host.plan.workspace_bytes;
+  manifest.slots = host.slot_count;
   manifest.errors = host.errors;
   for (const executor::Step& step : host.steps) {
     manifest.steps.push_back({step.kernel, step.layers, step.macs});
@@ -107,12 +125,17 @@ Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) 
   progress.stage("generating loops");
   const memory::Memories memories =
       target.is_c ? firmware_memories(graph, configuration) : memory::Memories();
-  executor::HostProgram host = executor::build_aot(graph, kernel_target(options), memories, pinned);
+  const std::string executor_name = choose_executor(graph, configuration);
+  executor::HostProgram host = executor_name == "vm"
+                                   ? executor::build_vm(graph, kernel_target(options))
+                                   : executor::build_aot(graph, kernel_target(options), memories, pinned);
   after_loop_pass("generate", host.program, options);
   if (wanted("tir")) built.dumps["tir"] = ir::to_string(host.program);
   for (ir::Function& kernel : host.program.kernels) emit::legalize(kernel, target);
+  emit::legalize(host.program.host, target);
   after_loop_pass("legalize", host.program, options);
   built.contents = describe(host);
+  built.contents.manifest.executor = executor_name;
 
   if (target.is_c) {
     progress.stage("writing C");
