@@ -14,32 +14,38 @@ namespace ingot::driver {
 
 using namespace ir;
 
-namespace {
-
-int64_t size(const Tensor& x, int axis) { return x.dim(axis).attribute(); }
-
-}  // namespace
-
-RandomGraph::RandomGraph(unsigned seed) : random_(seed) {
-  constexpr int64_t kMostElements = 20000;
-  constexpr std::array kLayers = {&RandomGraph::convolve, &RandomGraph::convolve, &RandomGraph::pool,
-                                  &RandomGraph::multiply, &RandomGraph::map,      &RandomGraph::map,
-                                  &RandomGraph::reduce,   &RandomGraph::move,     &RandomGraph::move,
-                                  &RandomGraph::move};
-  Tensor x = input({one_of({1, 1, 2}), between(1, 13), between(1, 19), one_of({1, 3, 8, 16, 20, 33})});
+RandomGraph::RandomGraph(unsigned seed, bool open) : random_(seed) {
+  Tensor x = input({dimension("n", one_of({1, 1, 2}), open), dimension("h", between(1, 13), open),
+                    dimension("w", between(1, 19), open), one_of({1, 3, 8, 16, 20, 33})});
   // Rounding to integers would magnify differences in the last bit, so it happens only to an input.
   if (between(0, 4) == 0) x = convolve_integers(x);
   for (int64_t layer = 0, layers = between(2, 8); layer < layers; ++layer) {
     graph.current_layers = {"layer" + std::to_string(layer)};
-    const Tensor next = (this->*kLayers[random_() % kLayers.size()])(x);
-    if (element_count(next.shape()).attribute() <= kMostElements) x = made_.emplace_back(next);
+    x = made_.emplace_back(any_layer(x));
     if (between(0, 7) == 0) graph.outputs.push_back({"early", x.id(), {}});
   }
   graph.outputs.push_back({"last", x.id(), {}});
 }
 
+Tensor RandomGraph::any_layer(const Tensor& x) {
+  constexpr int64_t kMostElements = 20000;
+  constexpr std::array kLayers = {&RandomGraph::convolve, &RandomGraph::convolve, &RandomGraph::pool,
+                                  &RandomGraph::multiply, &RandomGraph::map,      &RandomGraph::map,
+                                  &RandomGraph::reduce,   &RandomGraph::move,     &RandomGraph::move,
+                                  &RandomGraph::move,     &RandomGraph::branch,   &RandomGraph::repeat};
+  const Tensor next = (this->*kLayers[random_() % kLayers.size()])(x);
+  return size(element_count(next.shape())) <= kMostElements ? next : x;
+}
+
+Expr RandomGraph::dimension(const std::string& name, int64_t size, bool open) {
+  if (!open || between(0, 2) == 0) return size;
+  Expr named = between(0, 1) == 0 ? symbol(name) : symbol(name, {0, 20});
+  sizes_[named] = size;
+  return named;
+}
+
 Bytes RandomGraph::values(DType dtype, const Shape& shape, float scale) {
-  const int64_t count = element_count(shape).attribute();
+  const int64_t count = size(element_count(shape));
   if (dtype != DType::F32) {
     std::vector<uint8_t> bytes(count);
     std::ranges::generate(bytes, [&] { return between(0, 255); });
@@ -51,11 +57,17 @@ Bytes RandomGraph::values(DType dtype, const Shape& shape, float scale) {
 }
 
 Tensor RandomGraph::constant(const Shape& shape, float scale, DType dtype) {
-  return graph.constant(dtype, shape, values(dtype, shape, scale));
+  if (static_shape(shape)) return graph.constant(dtype, shape, values(dtype, shape, scale));
+  const Tensor pattern = constant({31}, scale, dtype);
+  return graph.compute(shape, [&](const Indices& i) { return pattern({flatten(i, shape) % 31}); });
 }
 
 Tensor RandomGraph::input(const Shape& shape) {
-  inputs.push_back(values(DType::F32, shape, 1));
+  const auto is_given = [&](const Expr& extent) {
+    return extent.is_const() || inputs.empty() || std::ranges::count(graph.input_symbols(), extent) > 0;
+  };
+  if (!std::ranges::all_of(shape, is_given)) return constant(shape);
+  inputs.push_back({extents_of(shape, sizes_), values(DType::F32, shape, 1)});
   return made_.emplace_back(graph.input("x" + std::to_string(inputs.size()), DType::F32, shape));
 }
 
@@ -65,15 +77,16 @@ Tensor RandomGraph::partner(const Shape& shape) {
 }
 
 Tensor RandomGraph::convolve(const Tensor& x) {
+  if (!x.dim(3).is_const()) return x;
   const bool usual = between(0, 2) == 0;
   ops::Window window(2);
   for (int axis = 0; ops::WindowAxis & along : window) {
     along = usual ? ops::WindowAxis{3, 1, 1}
                   : ops::WindowAxis{one_of({1, 1, 2, 3, 5}), between(1, 2), between(1, 2)};
     along.pad_before = between(0, along.span() / 2);
-    along.pad_after = std::max(between(0, along.span() / 2), along.span() - size(x, ++axis));
+    along.pad_after = std::max(between(0, along.span() / 2), along.span() - size(x.dim(++axis)));
   }
-  const int64_t channels = size(x, 3);
+  const int64_t channels = size(x.dim(3));
   const int64_t groups = one_of({1, 1, channels, channels % 2 == 0 ? 2 : 1});
   const int64_t filters =
       groups * (groups == channels && groups > 1 ? one_of({1, 1, 2}) : one_of({1, 5, 16, 24, 70}));
@@ -146,8 +159,8 @@ Tensor RandomGraph::move(const Tensor& x) {
       return ops::transpose(x, order);
     case 1: std::swap(shape[axis], shape[between(0, 3)]); return ops::reshape(x, shape);
     case 2: return ops::reshape(x, {1, shape[0], shape[1] * shape[2], shape[3]});
-    case 3: return ops::slice(x, axis, between(0, size(x, axis) - 1), shape[axis], between(1, 2));
-    case 4: return ops::slice(x, axis, -1, -size(x, axis) - 1, -1);
+    case 3: return ops::slice(x, axis, between(0, size(x.dim(axis)) - 1), shape[axis], between(1, 2));
+    case 4: return ops::slice(x, axis, -1, -size(x.dim(axis)) - 1, -1);
     case 5: {
       Shape amounts(4, 0);
       amounts[axis] = 1;
@@ -157,6 +170,41 @@ Tensor RandomGraph::move(const Tensor& x) {
     }
     default: return ops::concat({map(x), x, partner(shape)}, axis);
   }
+}
+
+Tensor RandomGraph::branch(const Tensor& x) {
+  const bool taken = between(0, 1) == 0;
+  const Tensor any = input({1});
+  const Tensor condition = graph.compute({}, [&](const Indices&) { return any({0}) < (taken ? 2 : -2); });
+  std::vector<Tensor> sides;
+  const auto side = [&] {
+    const std::vector<Tensor> outside = made_;
+    sides.push_back(any_layer(x));
+    made_ = outside;
+    return std::vector{sides.back()};
+  };
+  const Tensor result = graph.branch(condition, side, side).front();
+  for (int axis = 0; axis < 4; ++axis) {
+    if (is_symbol(result.dim(axis))) sizes_.emplace(result.dim(axis), size(sides[taken ? 0 : 1].dim(axis)));
+  }
+  return result;
+}
+
+// Two values that swap places, and a stack, in a loop that may stop early.
+Tensor RandomGraph::repeat(const Tensor& x) {
+  const int64_t trips = between(1, 3);
+  const Tensor go = between(0, 1) == 0 ? graph.from_elements(DType::Bool, {}, {1}) : Tensor();
+  const Tensor weights = constant({x.dim(3), x.dim(3)}, 0.2F);
+  const std::vector<Tensor> results = graph.loop(
+      go.defined() ? 5 : trips, go, {x, map(x)},
+      [&](const Expr& iteration, const std::vector<Tensor>& state) {
+        const Tensor next = ops::map(ops::matmul(state[0], weights), ops::map(x, ir::tanh), std::plus());
+        const Tensor go_on =
+            go.defined() ? graph.from_elements(DType::Bool, {}, {iteration + 1 < trips}) : Tensor();
+        return Graph::Iteration{{state[1], next}, {next}, go_on};
+      });
+  const Tensor total = ops::reshape(ops::reduce(results[2], Op::Add, {0}), x.shape());
+  return between(0, 1) == 0 ? results[0] : ops::map(total, results[1], std::minus());
 }
 
 }  // namespace ingot::driver

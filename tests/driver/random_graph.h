@@ -3,16 +3,17 @@
 
 #include <random>
 
-#include "ir/graph.h"
+#include "ir/evaluate.h"
 
 namespace ingot::driver {
 
 class RandomGraph {
  public:
-  explicit RandomGraph(unsigned seed);
+  /// An `open` one has symbolic dimensions, with or without bounds.
+  RandomGraph(unsigned seed, bool open);
 
   ir::Graph graph;
-  std::vector<Bytes> inputs;
+  std::vector<ir::Array> inputs;
 
  private:
   int64_t between(int64_t low, int64_t high) {
@@ -21,6 +22,8 @@ class RandomGraph {
   int64_t one_of(std::initializer_list<int64_t> choices) {
     return choices.begin()[random_() % choices.size()];
   }
+  int64_t size(const ir::Expr& dimension) const { return substitute(dimension, sizes_).attribute(); }
+  ir::Expr dimension(const std::string& name, int64_t size, bool open);
   Bytes values(ir::DType dtype, const ir::Shape& shape, float scale);
   ir::Tensor constant(const ir::Shape& shape, float scale = 1, ir::DType dtype = ir::DType::F32);
   ir::Tensor input(const ir::Shape& shape);
@@ -35,9 +38,13 @@ class RandomGraph {
   ir::Tensor map(const ir::Tensor& x);
   ir::Tensor reduce(const ir::Tensor& x);
   ir::Tensor move(const ir::Tensor& x);
+  ir::Tensor branch(const ir::Tensor& x);
+  ir::Tensor repeat(const ir::Tensor& x);
+  ir::Tensor any_layer(const ir::Tensor& x);
 
   std::mt19937 random_;
   std::vector<ir::Tensor> made_;
+  ir::Bindings sizes_;  ///< of the symbols, in this run
 };
 
 }  // namespace ingot::driver

@@ -1,44 +1,38 @@
-// Generated code against the evaluator. INGOT_RANDOM_GRAPHS asks for a longer run.
+// Generated code against the evaluator. INGOT_RANDOM_GRAPHS asks for more graphs, and INGOT_SEED for others.
 #include "driver/random_graph.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "driver/pipeline.h"
+#include "driver/ports.h"
 #include "fixtures/toy_package.h"
 #include "ops/tensors.h"
 
 namespace ingot::driver {
 namespace {
 
-std::vector<std::vector<float>> run_natively(const RandomGraph& model, const CompileOptions& options,
-                                             int threads) {
+std::vector<ir::Array> run_natively(const RandomGraph& model, const CompileOptions& options, int threads) {
   Progress progress;
   package::Contents contents = build(model.graph, options, progress).contents;
-  const auto describe = [&](const ir::Port& port) {
-    const ir::Shape& shape = model.graph[port.tensor].shape;
-    return runtime::TensorInfo{port.name, "float32", *ir::static_shape(shape),
-                               4 * *ir::element_count(shape).as_int()};
-  };
-  runtime::Manifest& manifest = contents.manifest;
-  manifest.triple = options.configuration.target.triple;
-  manifest.executor = "aot";
-  manifest.runtime = "cpp";
-  std::ranges::transform(model.graph.inputs, std::back_inserter(manifest.inputs), describe);
-  std::ranges::transform(model.graph.outputs, std::back_inserter(manifest.outputs), describe);
-
-  std::vector<const void*> inputs;
-  std::ranges::transform(model.inputs, std::back_inserter(inputs), &Bytes::data);
-  std::vector<std::vector<float>> outputs(manifest.outputs.size());
-  std::vector<void*> destinations;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i].assign(manifest.outputs[i].bytes / 4, NAN);
-    destinations.push_back(outputs[i].data());
-  }
+  contents.manifest.triple = options.configuration.target.triple;
+  contents.manifest.runtime = "cpp";
+  describe_ports(model.graph).add_to(contents.manifest);
   const fixtures::Folder folder;
-  const runtime::Package package(fixtures::write_package(contents, folder / "model.tar"));
-  runtime::Instance(package, threads).run(inputs, destinations);
+  runtime::Instance instance(runtime::Package(fixtures::write_package(contents, folder / "model.tar")),
+                             threads);
+
+  std::vector<runtime::TensorView> inputs;
+  inputs.reserve(model.inputs.size());
+  for (const auto& [shape, data] : model.inputs) inputs.push_back({data.data(), shape});
+  std::vector<ir::Array> outputs;
+  for (const auto& [data, shape] : instance.run(inputs)) {
+    const auto* first = static_cast<const float*>(data);
+    const int64_t count = std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+    outputs.push_back({{shape.begin(), shape.end()}, Bytes::own(std::vector(first, first + count))});
+  }
   return outputs;
 }
 
@@ -58,17 +52,20 @@ TEST_P(RandomGraphs, AgreeWithTheEvaluator) {
     if (!target::configure().target.has(feature)) GTEST_SKIP() << "this CPU has no " << feature;
   }
   const char* wanted = std::getenv("INGOT_RANDOM_GRAPHS");
-  for (unsigned seed = 0; seed < (wanted != nullptr ? std::stoul(wanted) : 100); ++seed) {
+  const unsigned first = std::getenv("INGOT_SEED") != nullptr ? std::stoul(std::getenv("INGOT_SEED")) : 0;
+  for (unsigned seed = first; seed < first + (wanted != nullptr ? std::stoul(wanted) : 60); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    const RandomGraph model(seed);
-    const std::vector<Bytes> expected = ir::run(model.graph, model.inputs);
-    std::vector<std::vector<float>> actual;
+    const RandomGraph model(seed, seed % 2 == 1);
+    const std::vector<ir::Array> expected = ir::interpret(model.graph, model.inputs);
+    std::vector<ir::Array> actual;
     ASSERT_NO_THROW(actual = run_natively(model, options, 1 + seed % 3)) << ir::to_string(model.graph);
     for (size_t output = 0; output < expected.size(); ++output) {
-      const std::vector<float> reference = ops::elements_in(expected[output]);
+      ASSERT_EQ(actual[output].shape, expected[output].shape) << ir::to_string(model.graph);
+      const std::vector<float> found = ops::elements_in(actual[output].data);
+      const std::vector<float> reference = ops::elements_in(expected[output].data);
       const float largest = std::abs(std::ranges::max(reference, {}, [](float x) { return std::abs(x); }));
       for (size_t i = 0; i < reference.size(); ++i) {
-        ASSERT_NEAR(actual[output][i], reference[i], 1e-4 * largest + 1e-5)
+        ASSERT_NEAR(found[i], reference[i], 1e-4 * largest + 1e-5)
             << "element " << i << " of output " << output << " of\n"
             << ir::to_string(model.graph);
       }
