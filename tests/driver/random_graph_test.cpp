@@ -51,6 +51,9 @@ TEST_P(RandomGraphs, AgreeWithTheEvaluator) {
   for (const std::string& feature : options.configuration.target.features) {
     if (!target::configure().target.has(feature)) GTEST_SKIP() << "this CPU has no " << feature;
   }
+  std::string optimized;
+  options.print_ir_after = {"insert-copies"};
+  options.print_ir = [&](std::string_view, const std::string& text) { optimized = text; };
   const char* wanted = std::getenv("INGOT_RANDOM_GRAPHS");
   const unsigned first = std::getenv("INGOT_SEED") != nullptr ? std::stoul(std::getenv("INGOT_SEED")) : 0;
   for (unsigned seed = first; seed < first + (wanted != nullptr ? std::stoul(wanted) : 60); ++seed) {
@@ -67,7 +70,8 @@ TEST_P(RandomGraphs, AgreeWithTheEvaluator) {
       for (size_t i = 0; i < reference.size(); ++i) {
         ASSERT_NEAR(found[i], reference[i], 1e-4 * largest + 1e-5)
             << "element " << i << " of output " << output << " of\n"
-            << ir::to_string(model.graph);
+            << ir::to_string(model.graph) << "optimised to\n"
+            << optimized;
       }
     }
   }
