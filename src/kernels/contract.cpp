@@ -23,11 +23,35 @@ namespace {
 using namespace ir;
 
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kLeastBusyTile = 8;
 
 template <class Value>
 Value checked(std::optional<Value> value) {
   if (!value) bug("a Contract that was not packed has a tile");
   return std::move(*value);
+}
+
+enum Axis : uint8_t { Row, Batch, Channel };
+
+/// The same Contract with three output axes, one for each role.
+Nest group_by_role(const Nest& nest) {
+  const Node& node = nest.node;
+  const passes::AxisRoles roles = checked(passes::axis_roles(node));
+  Nest grouped = nest;
+  grouped.node.shape = {element_count(passes::extents_of(node, roles.rows)),
+                        element_count(passes::extents_of(node, roles.batches)), node.shape.back()};
+  grouped.node.tile = {roles.rows.empty() ? 1 : node.tile[roles.rows.back()], 1, node.tile.back()};
+  const Indices axes = grouped.node.axes();
+  Indices indices(node.shape.size(), axes[Channel]);
+  for (const auto& [role, members] : {std::pair(Row, roles.rows), {Batch, roles.batches}}) {
+    for (size_t place = 0; const Expr& index : unflatten(axes[role], passes::extents_of(node, members))) {
+      indices[members[place++]] = index;
+    }
+  }
+  const auto regroup = [&](const Expr& expr) { return substitute(expr, ir::bind(node.axes(), indices)); };
+  grouped.node.transform(regroup);
+  grouped.destination = regroup(nest.destination);
+  return grouped;
 }
 
 class ContractGenerator {
@@ -36,15 +60,14 @@ class ContractGenerator {
       : context_(context),
         nest_(nest),
         node_(nest.node),
-        roles_(checked(passes::axis_roles(node_))),
         term_(checked(passes::as_padded_read(node_.term))),
         unit_(passes::mac_unit_of(node_, context.target)),
         panels_{node_.shape.back(), unit_.lanes, node_.tile.back() / unit_.lanes, unit_.depth == 1},
-        rows_(element_count(passes::extents_of(node_, roles_.rows))),
-        batches_(element_count(passes::extents_of(node_, roles_.batches))),
-        height_(roles_.rows.empty() ? 1 : node_.tile[roles_.rows.back()]),
+        rows_(node_.shape[Row]),
+        batches_(node_.shape[Batch]),
+        height_(node_.tile[Row]),
         inner_(node_.reduction_axes().back()) {
-    const std::optional<Expr> stride = stride_of(context.operands.position(term_.read), inner_);
+    const std::optional<Expr> stride = stride_of(Operands::position(term_.read), inner_);
     const bool pads_by_pointer = stride && (stride->is(1) || inner_.is_const()) &&
                                  node_.reduction.back().is_const() &&
                                  (inner_.is_const() || !contains(term_.inside, inner_));
@@ -99,7 +122,7 @@ class ContractGenerator {
     const int64_t outputs = passes::byte_estimate(node_);
     by_channels_ = weights > terms + outputs;
     if (unit_.lanes == 1) return;
-    if (weights <= budget && terms + outputs > budget && roles_.batches.empty()) {
+    if (weights <= budget && terms + outputs > budget && batches_.is(1)) {
       block_tiles_ = 1;  // the weights stay in cache, and the activations stream past once, in order
     } else if (const int64_t blocks = (terms / estimate(batches_) + budget - 1) / budget; blocks > 1) {
       block_tiles_ = (tiles + blocks - 1) / blocks;
@@ -136,32 +159,24 @@ class ContractGenerator {
       prefetch_stride_ = builder_.let("stride", min(ceil_div(step_elements, max(end - begin, 1)), most));
     }
     const auto compute_panel = [&](const Expr& place) {
-      Indices indices(node_.shape.size(), 0);
-      assign(indices, roles_.batches, place / panels_.count());
       if (prefetch_lines_ > 0) {
         const Expr panel_elements = element_count(source_of(node_.weight).shape) / count;
         ahead_ = builder_.mutable_variable(
             "ahead", offset(context_.operands.pointer(node_.weight), (place + 1) * panel_elements));
       }
       panels_.with_vectors(builder_, place % panels_.count(), [&](const std::vector<Lanes>& vectors) {
-        compute_tiles(indices, vectors, begin, end);
+        compute_tiles(place / panels_.count(), vectors, begin, end);
       });
     };
     if (count.is(1)) return compute_panel(0);
     builder_.loop("panel", frame.channel_begin / width, frame.channel_end / width, count, compute_panel);
   }
 
-  void assign(Indices& indices, const std::vector<size_t>& axes, const Expr& position) const {
-    for (size_t place = 0; const Expr& index : unflatten(position, passes::extents_of(node_, axes))) {
-      indices[axes[place++]] = index;
-    }
-  }
-
-  void compute_tiles(const Indices& indices, const std::vector<Lanes>& vectors, const Expr& begin,
+  void compute_tiles(const Expr& batch, const std::vector<Lanes>& vectors, const Expr& begin,
                      const Expr& end) {
     const auto compute_rows = [&](const Expr& first, int64_t count) {
-      Tile tile{std::vector<Indices>(count, indices), vectors, {}};
-      for (int64_t row = 0; row < count; ++row) assign(tile.rows[row], roles_.rows, first + row);
+      Tile tile{{}, vectors, {}};
+      for (int64_t row = 0; row < count; ++row) tile.rows.push_back({first + row, batch, 0});
       compute_tile(tile);
     };
     const Expr whole = rows_ / height_;
@@ -171,7 +186,13 @@ class ContractGenerator {
     if (rest.is(0)) return;
     builder_.branch(whole < end, [&] {
       if (rest.is_const()) return compute_rows(whole * height_, rest.attribute());
-      builder_.loop("row", whole * height_, rows_, rows_, [&](const Expr& row) { compute_rows(row, 1); });
+      // An unknown rest takes the smallest tiles that still hide the latency of an FMA, and then single rows.
+      const int64_t small = std::min((kLeastBusyTile + panels_.vectors - 1) / panels_.vectors, height_);
+      builder_.loop("tile", 0, rest / small, ceil_div(height_, small) - 1,
+                    [&](const Expr& tile) { compute_rows(whole * height_ + tile * small, small); });
+      if (small > 1)
+        builder_.loop("row", rows_ - rest % small, rows_, rows_,
+                      [&](const Expr& row) { compute_rows(row, 1); });
     });
   }
 
@@ -207,7 +228,7 @@ class ContractGenerator {
     std::vector<Expr> pointers;
     for (size_t row = 0; stride_.defined() && row < tile.rows.size(); ++row) {
       const Expr start = at(term_.read, tile.rows[row], outer, 0);
-      const Expr pixel = offset(context_.operands.pointer(start), context_.operands.position(start));
+      const Expr pixel = offset(context_.operands.pointer(start), Operands::position(start));
       const Expr inside = at(term_.inside, tile.rows[row], outer, 0);
       pointers.push_back(builder_.let("row", inside.is(1) ? pixel : select(inside, pixel, padding_)));
     }
@@ -247,8 +268,7 @@ class ContractGenerator {
     outputs.back() = unit_.depth == 1 ? lanes.index() : lanes.first;
     const Expr weight = at(node_.weight, outputs, outer, k);
     if (unit_.depth == 1) return lanes.vector(context_.operands.lower(weight, lanes));
-    return load(context_.operands.pointer(weight), context_.operands.position(weight),
-                unit_.lanes * unit_.depth);
+    return load(context_.operands.pointer(weight), Operands::position(weight), unit_.lanes * unit_.depth);
   }
 
   void add_step(const Tile& tile, const Indices& outer, const std::vector<Expr>& pointers, const Expr& k,
@@ -278,7 +298,6 @@ class ContractGenerator {
   const Context& context_;
   const Nest& nest_;
   const Node& node_;
-  passes::AxisRoles roles_;
   passes::PaddedRead term_;
   passes::MacUnit unit_;
   Panels panels_;
@@ -300,7 +319,7 @@ class ContractGenerator {
 }  // namespace
 
 Kernel generate_contract(const Context& context, const Nest& nest) {
-  return ContractGenerator(context, nest).generate();
+  return ContractGenerator(context, group_by_role(nest)).generate();
 }
 
 }  // namespace ingot::kernels

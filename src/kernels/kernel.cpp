@@ -16,7 +16,7 @@ using namespace ir;
 constexpr int kLargestSquare = 16;
 
 /// Joins `axis` and the next, of the outputs or of the reduction, unless that would need a division.
-void try_merge(const Operands& operands, Nest& nest, bool reduction, size_t axis) {
+void try_merge(Nest& nest, bool reduction, size_t axis) {
   const Node& node = nest.node;
   if (!reduction && !node.tile.empty() && node.tile[axis] * node.tile[axis + 1] != 1) return;
   Nest merged = nest;
@@ -33,23 +33,21 @@ void try_merge(const Operands& operands, Nest& nest, bool reduction, size_t axis
   indices.insert(indices.begin() + next, joined % inner);
   const Bindings bindings = ir::bind(reduction ? node.reduction_axes() : node.axes(), indices);
   merged.destination = substitute(merged.destination, bindings);
-  std::vector<Expr> lowered = {operands.lower(merged.destination)};
-  merged.node.transform([&](const Expr& expr) {
-    Expr renamed = substitute(expr, bindings);
-    lowered.push_back(operands.lower(renamed));
-    return renamed;
-  });
+  merged.node.transform([&](const Expr& expr) { return substitute(expr, bindings); });
   const auto divides = [&](const Expr& part) {
     return (part.op() == Op::Div || part.op() == Op::Rem) && part.dtype() == DType::Index &&
            contains(part, joined);
   };
-  if (std::ranges::none_of(subexpressions(lowered), divides)) nest = std::move(merged);
+  if (std::ranges::none_of(
+          subexpressions({merged.destination, merged.node.value, merged.node.term, merged.node.weight}),
+          divides))
+    nest = std::move(merged);
 }
 
-void merge_axes(const Operands& operands, Nest& nest) {
+void merge_axes(Nest& nest) {
   for (const bool reduction : {false, true}) {
     const size_t rank = (reduction ? nest.node.reduction : nest.node.shape).size();
-    for (size_t next = rank; next-- > 1;) try_merge(operands, nest, reduction, next - 1);
+    for (size_t next = rank; next-- > 1;) try_merge(nest, reduction, next - 1);
   }
 }
 
@@ -67,35 +65,33 @@ int native_lanes(const Node& node, const target::Target& target) {
 
 /// Of the Reads in `expr` that vary along both axes, whether any is contiguous along the first, and none
 /// along the second.
-bool runs_along(const Operands& operands, const Expr& expr, const Expr& axis, const Expr& other) {
+bool runs_along(const Expr& expr, const Expr& axis, const Expr& other) {
   bool found = false;
   for (const Expr& read : find_all(Op::Read, {expr})) {
     if (!contains(read, axis) || !(other.is_const() || contains(read, other))) continue;
-    if (stride_of(operands.position(read), other) == Expr(1)) return false;
-    found |= stride_of(operands.position(read), axis) == Expr(1);
+    if (stride_of(Operands::position(read), other) == Expr(1)) return false;
+    found |= stride_of(Operands::position(read), axis) == Expr(1);
   }
   return found;
 }
 
-bool is_reduced_along_memory(const Operands& operands, const Node& node, int lanes) {
+bool is_reduced_along_memory(const Node& node, int lanes) {
   if (node.reduction.empty() || lanes == 1) return false;
-  return node.shape.empty() ||
-         (runs_along(operands, node.term, node.reduction_axes().back(), node.axes().back()) &&
-          2 * estimate(node.reduction.back()) >= lanes);
+  return node.shape.empty() || (runs_along(node.term, node.reduction_axes().back(), node.axes().back()) &&
+                                2 * estimate(node.reduction.back()) >= lanes);
 }
 
 Kernel dispatch(const Context& context, Nest nest) {
   if (nest.node.kind == NodeKind::Contract && !nest.node.tile.empty())
     return generate_contract(context, nest);
-  merge_axes(context.operands, nest);
+  merge_axes(nest);
   const int lanes = native_lanes(nest.node, context.target);
-  if (is_reduced_along_memory(context.operands, nest.node, lanes))
-    return generate_reduce(context, nest, lanes);
+  if (is_reduced_along_memory(nest.node, lanes)) return generate_reduce(context, nest, lanes);
   if (nest.node.shape.empty()) nest.node.shape = {1};
   const Indices axes = nest.node.axes();
   for (size_t axis = 0; axis + 1 < axes.size() && lanes > 1 && !nest.node.reduces() && nest.node.tile.empty();
        ++axis) {
-    if (runs_along(context.operands, nest.node.value, axes[axis], axes.back())) {
+    if (runs_along(nest.node.value, axes[axis], axes.back())) {
       return generate_transpose(context, nest, std::min(lanes, kLargestSquare), axis);
     }
   }
@@ -134,7 +130,9 @@ int64_t useful_threads(double cycles) {
 Kernel generate(const Graph& graph, TensorId id, const Addressing& addressing, const target::Target& target) {
   const Node& node = graph[id];
   const Operands operands(graph, id, addressing);
-  Kernel kernel = dispatch({graph, target, operands}, {node, read(graph, id, node.axes())});
+  Nest nest{node, operands.flatten(read(graph, id, node.axes()))};
+  nest.node.transform([&](const Expr& expr) { return operands.flatten(expr); });
+  Kernel kernel = dispatch({graph, target, operands}, std::move(nest));
   operands.declare(kernel);
   if (node.kind == NodeKind::Contract) {
     kernel.macs = passes::element_estimate(node.shape) * passes::element_estimate(node.reduction);

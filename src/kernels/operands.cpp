@@ -16,16 +16,23 @@ Operands::Operands(const Graph& graph, TensorId output, const Addressing& addres
     const Expr position = addressing(id);
     const int64_t start = Polynomial(position).constant();
     const std::string name = id == output ? "out" : "in" + std::to_string(arguments_.size() - 1);
-    operands_[id] = {variable(name, Type::pointer_to(graph[id].dtype)), position - start};
+    Indices last = graph[id].shape;
+    for (Expr& index : last) index = index - 1;
+    operands_[id] = {variable(name, Type::pointer_to(graph[id].dtype)), position - start,
+                     substitute(position - start, ir::bind(graph[id].axes(), last))};
     arguments_.push_back({id, start});
   }
 }
 
 Expr Operands::pointer(const Expr& read) const { return operands_.at(tensor_of(read)).pointer; }
 
-Expr Operands::position(const Expr& read) const {
-  return substitute(operands_.at(tensor_of(read)).position,
-                    ir::bind(graph_[tensor_of(read)].axes(), read.args()));
+Expr Operands::flatten(const Expr& expr) const {
+  return rewrite(expr, [&](const Expr& part) {
+    if (part.op() != Op::Read) return part;
+    const TensorId id = tensor_of(part);
+    return make(Op::Read, part.type(),
+                {substitute(operands_.at(id).position, ir::bind(graph_[id].axes(), part.args()))}, id);
+  });
 }
 
 Expr Operands::lower(const Expr& expr, const Lanes& lanes, const Expr& guard) const {
@@ -48,7 +55,7 @@ Expr Operands::lower(const Expr& expr, const Lanes& lanes, const Expr& guard) co
     if (part.op() == Op::Read) {
       const Expr at = position(result);
       const Expr mask = lanes.valid.is(1) || !contains(at, lanes.lane()) ? active : active & lanes.valid;
-      const bool safe = mask.is(1) || in_bounds(result.args(), graph_[tensor_of(part)].shape).is(1);
+      const bool safe = mask.is(1) || ((at >= 0) & (at <= operands_.at(tensor_of(part)).last)).is(1);
       result = load(pointer(part), at, 1, safe ? bool_const(true) : mask);
     }
     return done[active][part] = result;

@@ -12,9 +12,12 @@ class Operands {
  public:
   Operands(const ir::Graph& graph, ir::TensorId output, const Addressing& addressing);
 
+  /// Gives each Read one index, its offset from `pointer(read)`. Generators work on such Reads alone: the
+  /// quotients and remainders of merged axes cancel here, before loop variables hide that they belong
+  /// together.
+  ir::Expr flatten(const ir::Expr& expr) const;
   ir::Expr pointer(const ir::Expr& read) const;
-  /// The element's offset from `pointer(read)`.
-  ir::Expr position(const ir::Expr& read) const;
+  static const ir::Expr& position(const ir::Expr& read) { return read.arg(0); }
 
   /// Reads become Loads. One that may be out of bounds is masked by `guard`, by the Selects around it, and by
   /// the validity of its lane.
@@ -31,6 +34,7 @@ class Operands {
   struct Operand {
     ir::Expr pointer;
     ir::Expr position;
+    ir::Expr last;  ///< the position of the last element
   };
 
   const ir::Graph& graph_;

@@ -140,14 +140,19 @@ class Layouts {
   /// Stores the term's source with its padding around it, and returns the plain Read of that.
   Expr store_padded(const Node& node, const PaddedRead& term) {
     const Tensor source = graph_.tensor(tensor_of(term.read));
-    Bindings at_end = ir::bind(node.axes(), node.shape);
-    at_end.merge(ir::bind(node.reduction_axes(), node.reduction));
-    for (auto& [axis, extent] : at_end) extent = extent - 1;
+    Bindings extents = ir::bind(node.axes(), node.shape);
+    extents.merge(ir::bind(node.reduction_axes(), node.reduction));
+    const auto largest = [&](const Expr& index) {
+      Bindings corner = extents;
+      for (auto& [axis, extent] : corner)
+        extent = stride_of(index, axis).value_or(1).bounds().max < 0 ? Expr(0) : extent - 1;
+      return substitute(index, std::move(corner));
+    };
     Indices first;
     Shape shape;
     for (int axis = 0; const Expr& index : term.read.args()) {
       const Expr& extent = source.dim(axis++);
-      const Expr last = extent.is_const() ? Expr(index.bounds().max) : substitute(index, at_end);
+      const Expr last = extent.is_const() ? Expr(index.bounds().max) : largest(index);
       first.emplace_back(term.inside.is(1) ? 0 : index.bounds().min);
       shape.push_back(term.inside.is(1) ? extent : last + 1 - first.back());
     }

@@ -14,19 +14,20 @@
 namespace ingot::driver {
 namespace {
 
-std::vector<ir::Array> run_natively(const RandomGraph& model, const CompileOptions& options, int threads) {
+std::vector<ir::Array> run_natively(const ir::Graph& graph, const std::vector<ir::Array>& arrays,
+                                    const CompileOptions& options, int threads) {
   Progress progress;
-  package::Contents contents = build(model.graph, options, progress).contents;
+  package::Contents contents = build(graph, options, progress).contents;
   contents.manifest.triple = options.configuration.target.triple;
   contents.manifest.runtime = "cpp";
-  describe_ports(model.graph).add_to(contents.manifest);
+  describe_ports(graph).add_to(contents.manifest);
   const fixtures::Folder folder;
   runtime::Instance instance(runtime::Package(fixtures::write_package(contents, folder / "model.tar")),
                              threads);
 
   std::vector<runtime::TensorView> inputs;
-  inputs.reserve(model.inputs.size());
-  for (const auto& [shape, data] : model.inputs) inputs.push_back({data.data(), shape});
+  inputs.reserve(arrays.size());
+  for (const auto& [shape, data] : arrays) inputs.push_back({data.data(), shape});
   std::vector<ir::Array> outputs;
   for (const auto& [data, shape] : instance.run(inputs)) {
     const auto* first = static_cast<const float*>(data);
@@ -61,7 +62,8 @@ TEST_P(RandomGraphs, AgreeWithTheEvaluator) {
     const RandomGraph model(seed, seed % 2 == 1);
     const std::vector<ir::Array> expected = ir::interpret(model.graph, model.inputs);
     std::vector<ir::Array> actual;
-    ASSERT_NO_THROW(actual = run_natively(model, options, 1 + seed % 3)) << ir::to_string(model.graph);
+    ASSERT_NO_THROW(actual = run_natively(model.graph, model.inputs, options, 1 + seed % 3))
+        << ir::to_string(model.graph);
     for (size_t output = 0; output < expected.size(); ++output) {
       ASSERT_EQ(actual[output].shape, expected[output].shape) << ir::to_string(model.graph);
       const std::vector<float> found = ops::elements_in(actual[output].data);
@@ -85,6 +87,20 @@ INSTANTIATE_TEST_SUITE_P(, RandomGraphs,
                                          Setting{"Scalar", "llvm", {"tir.disable_vectorize=1"}},
                                          Setting{"Unfused", "llvm", {"relay.FuseOps.max_depth=1"}}),
                          [](const auto& setting) { return setting.param.name; });
+
+TEST(GeneratedCode, SumsAllOfEightByteProducts) {
+  ir::Graph graph;
+  const ir::Tensor x = graph.input("x", ir::DType::U8, {8});
+  const ir::Tensor weights = graph.input("w", ir::DType::I8, {8});
+  const ir::Tensor sum = graph.contract(
+      {}, ir::DType::I32, {8}, [&](const auto&, const auto& r) { return x(r); },
+      [&](const auto&, const auto& r) { return weights(r); });
+  graph.outputs = {
+      {"y", graph.compute({}, [&](const auto& i) { return cast(ir::DType::F32, sum(i)); }).id(), {}}};
+  const ir::Array counting{{8}, Bytes::own(std::vector<int8_t>{1, 2, 3, 4, 5, 6, 7, 8})};
+  EXPECT_THAT(ops::elements_in(run_natively(graph, {counting, counting}, {}, 1)[0].data),
+              testing::ElementsAre(204));
+}
 
 }  // namespace
 }  // namespace ingot::driver

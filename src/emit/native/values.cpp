@@ -3,7 +3,6 @@
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "support/error.h"
 
@@ -321,14 +320,16 @@ Value* ValueEmitter::dot(const Expr& expr) {
 
 Value* ValueEmitter::fold(const Expr& expr) {
   Value* vector = emit(expr.arg(0));
+  // LLVM 19 turns a sum by halves of eight byte products into a vpdpbusd, and drops four of them.
+  const bool by_pairs = ir::is_integer(expr.dtype());
   for (int half = expr.arg(0).lanes() / 2; half > 0; half /= 2) {
-    const auto part = [&](int first) {
+    const auto part = [&](int side) {
       std::vector<int> lanes(half);
-      std::iota(lanes.begin(), lanes.end(), first);
+      for (int i = 0; i < half; ++i) lanes[i] = by_pairs ? 2 * i + side : i + side * half;
       return builder_.CreateShuffleVector(vector, lanes);
     };
     Value* low = part(0);
-    vector = combine(static_cast<Op>(expr.attribute()), expr.dtype(), low, part(half));
+    vector = combine(static_cast<Op>(expr.attribute()), expr.dtype(), low, part(1));
   }
   return builder_.CreateExtractElement(vector, uint64_t{0});
 }
