@@ -45,6 +45,7 @@ const std::vector<GraphPass>& graph_passes() {
        [](ir::Graph& graph, const CompileOptions& options) {
          passes::pack_operands(graph, kernel_target(options));
          fuse(graph, options);  // packing adds maps of weights and of activations
+         passes::hoist_operands(graph, kernel_target(options));
        }},
       {"fold-constants", [](ir::Graph& graph, const CompileOptions&) { passes::fold_constants(graph); }},
       {"insert-copies", [](ir::Graph& graph, const CompileOptions&) { passes::insert_copies(graph); }},
@@ -76,9 +77,8 @@ std::string choose_executor(const ir::Graph& graph, const target::Configuration&
   if (!configuration.is_executor_named && !needs_aot) return "vm";
   const ir::Node& node = graph[*unbounded];
   refuse(
-      "the {} executor needs a bound on every size, and '{}' has the shape {}; pin or bound open dimensions "
-      "with "
-      "--input-shapes, or use --target llvm --executor vm",
+      "the {} executor needs a bound on every size, and '{}' has the shape {}; pin or bound open "
+      "dimensions with --input-shapes, or use --target llvm --executor vm",
       named, node.name.empty() ? fmt::to_string(fmt::join(node.layers, ", ")) : node.name,
       ir::to_string(node.shape));
 }

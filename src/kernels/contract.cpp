@@ -122,7 +122,7 @@ class ContractGenerator {
     const int64_t outputs = passes::byte_estimate(node_);
     by_channels_ = weights > terms + outputs;
     if (unit_.lanes == 1) return;
-    if (weights <= budget && terms + outputs > budget && batches_.is(1)) {
+    if (weights <= budget && terms + outputs > budget) {
       block_tiles_ = 1;  // the weights stay in cache, and the activations stream past once, in order
     } else if (const int64_t blocks = (terms / estimate(batches_) + budget - 1) / budget; blocks > 1) {
       block_tiles_ = (tiles + blocks - 1) / blocks;

@@ -38,7 +38,7 @@ double step_cycles(int64_t rows, int64_t vectors) {
   const double bound =
       std::max({static_cast<double>(rows * vectors) / kMacsPerCycle, loads / kLoadsPerCycle, kMacLatency});
   // Loads and the loop are never quite hidden, least of all the weights, which stream from L2.
-  return bound + 0.15 * static_cast<double>(vectors) + 0.04 * static_cast<double>(rows) + 0.1;
+  return bound + 0.12 * static_cast<double>(vectors) + 0.07 * static_cast<double>(rows) + 0.1;
 }
 
 template <class Accept>

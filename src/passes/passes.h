@@ -27,6 +27,9 @@ void apply_winograd(ir::Graph& graph, const target::Target& target);
 /// Gives each matrix-like Contract its register tile, and its operands the form that the inner loop reads.
 void pack_operands(ir::Graph& graph, const target::Target& target);
 
+/// Gives the constant parts of Exprs, and small operands that would be gathered, tensors of their own.
+void hoist_operands(ir::Graph& graph, const target::Target& target);
+
 /// Computes all that does not depend on the inputs.
 void fold_constants(ir::Graph& graph);
 

@@ -41,6 +41,7 @@ class Passes : public testing::Test {
     apply_winograd(graph, target);
     pack_operands(graph, target);
     fuse(graph, max_layers);
+    hoist_operands(graph, target);
     fold_constants(graph);
     insert_copies(graph);
     verify(graph);
