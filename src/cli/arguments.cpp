@@ -23,8 +23,8 @@ std::string complete_flag(const std::string& given, const std::vector<std::strin
 
 import::InputShapes parse_input_shapes(std::string_view text) {
   const auto malformed = [whole = text] {
-    return UsageError(
-        fmt::format("cannot read --input-shapes '{}'; write it as \"name:[1,3,224,224] other:[8]\"", whole));
+    return UsageError(fmt::format(
+        "cannot read --input-shapes '{}'; write it as \"name:[1,3,224,224] other:[?,<=8]\"", whole));
   };
   import::InputShapes shapes;
   // A name may hold anything, even colons and brackets: it ends at the first colon that a bracket follows.
@@ -39,11 +39,12 @@ import::InputShapes parse_input_shapes(std::string_view text) {
     const size_t close = text.find(']', open);
     if (close == std::string_view::npos) throw malformed();
 
-    std::vector<int64_t> shape;
+    std::vector<import::Extent> shape;
     for (const std::string& word : split(text.substr(open + 1, close - open - 1), ',')) {
-      const std::optional<int64_t> size = parse_integer(word);
-      if (!size) throw malformed();
-      shape.push_back(*size > 0 ? *size : -1);
+      const bool is_bound = word.starts_with("<=");
+      const std::optional<int64_t> size = word == "?" ? 0 : parse_integer(word.substr(is_bound ? 2 : 0));
+      if (!size || (is_bound && *size < 1)) throw malformed();
+      shape.push_back(is_bound ? import::Extent::up_to(*size) : *size);
     }
     const std::string name(text.substr(start, colon - start));
     if (!shapes.emplace(name, shape).second) {

@@ -120,7 +120,14 @@ std::vector<Input> prepare_inputs(const std::vector<TensorInfo>& tensors, const 
   match_names(arrays, names, file);
 
   Shapes given(tensors.size());
-  for (const auto& [name, shape] : shapes) given[import::position_of_input(name, names)] = shape;
+  for (const auto& [name, extents] : shapes) {
+    std::vector<int64_t>& shape = given[import::position_of_input(name, names)].emplace();
+    for (const import::Extent& extent : extents) {
+      const std::optional<int64_t> size = extent.size();
+      if (!size) refuse("--input-shapes leaves a dimension of '{}' open; a run needs every size", name);
+      shape.push_back(*size);
+    }
+  }
   for (const Array& array : arrays) {
     auto& shape = given[import::position_of_input(array.name, names)];
     if (shape && *shape != array.shape) {

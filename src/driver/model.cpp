@@ -67,7 +67,7 @@ std::vector<std::string> pin_batch(const ir::Graph& graph, const ModelSource& so
     names.push_back(input.name);
     open_shapes.push_back(fmt::format("'{}' {}", input.name, ir::to_string(shape)));
     examples.push_back(fmt::format("{}:[{}]", input.name, fmt::join(pinned, ",")));
-    shapes[input.name] = pinned;
+    shapes[input.name] = {pinned.begin(), pinned.end()};
   }
   if (!only_batch) {
     refuse("{}: dimensions are left open in {}; give their sizes in the form --input-shapes \"{}\"",

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstring>
+
 #include "ops/common.h"
 #include "support/error.h"
 
@@ -9,6 +11,18 @@ namespace ingot::import {
 class ErrorWithRemedy : public UserError {
  public:
   using UserError::UserError;
+};
+
+/// The kind for a model that contradicts itself, as opposed to one that needs what ingot lacks.
+class IllTyped : public ErrorWithRemedy {
+ public:
+  explicit IllTyped(const std::string& reason) : ErrorWithRemedy(reason + std::string(kRemedy)) {}
+
+  std::string reason() const { return {what(), std::strlen(what()) - kRemedy.size()}; }
+
+ private:
+  static constexpr std::string_view kRemedy =
+      ". Check any --input-shapes, or mend the model and export it again.";
 };
 
 template <class... Args>
@@ -26,8 +40,7 @@ auto explain_errors(std::string_view place, const Work& work) {
   } catch (const ops::Unsupported& error) {
     refuse_with_remedy("{}: {}. Export the model in a form that does not need it.", place, error.what());
   } catch (const UserError& error) {
-    refuse_with_remedy("{}: {}. Check any --input-shapes, or mend the model and export it again.", place,
-                       error.what());
+    throw IllTyped(fmt::format("{}: {}", place, error.what()));
   }
 }
 

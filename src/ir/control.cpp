@@ -56,7 +56,9 @@ Region Graph::build_region(const BranchBody& body) {
   Region region;
   const int outer = std::exchange(origin_, origin_count_++);
   const auto swap_checks = [&] { std::swap(checks, region.checks); };
+  const size_t outer_facts = facts.size();
   const auto leave = [&] {
+    facts.resize(outer_facts);
     swap_checks();
     origin_ = outer;
   };

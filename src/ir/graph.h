@@ -152,6 +152,9 @@ class Graph {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Check> checks;
+  /// While it is being built: conditions that hold at this point, being checked or those of enclosing
+  /// branches.
+  std::vector<Expr> facts;
   /// New nodes that name no layers of their own are credited to these.
   std::vector<std::string> current_layers;
 

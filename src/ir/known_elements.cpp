@@ -1,6 +1,7 @@
 // Shape arithmetic at import. A tensor made from constants alone is evaluated. One that depends on symbols is
 // worked out element by element, with its integers lifted to Index so that the normal form applies to them.
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "ir/evaluate.h"
@@ -20,8 +21,47 @@ Expr as_index(const Expr& x) {
   return x.op() == Op::Cast && x.arg(0).dtype() == DType::Index ? x.arg(0) : cast(DType::Index, x);
 }
 
+/// A float that holds a whole number made from sizes, as in floor(height * 2.0), is taken to hold it exactly.
+std::optional<Expr> as_whole(const Expr& x);
+
+/// A whole number divided by a constant, or times one with few binary places.
+std::optional<std::pair<Expr, int64_t>> as_fraction(const Expr& x) {
+  constexpr int64_t kScale = 1024;
+  if (const std::optional<Expr> whole = as_whole(x)) return {{*whole, 1}};
+  if ((x.op() != Op::Mul && x.op() != Op::Div) || !x.arg(1).is_const()) return {};
+  const std::optional<Expr> left = as_whole(x.arg(0));
+  const std::optional<Expr> right = as_whole(x.op() == Op::Mul ? x.arg(1) * kScale : x.arg(1));
+  if (!left || !right || right->attribute() <= 0) return {};
+  return x.op() == Op::Mul ? std::pair(*left * *right, kScale) : std::pair(*left, right->attribute());
+}
+
+std::optional<Expr> as_whole(const Expr& x) {
+  constexpr double kExact = 1 << 24;
+  if (size_of(x.dtype()) < size_of(DType::F32)) return {};
+  if (const std::optional<double> value = x.as_float()) {
+    if (std::abs(*value) > kExact || *value != std::floor(*value)) return {};
+    return Expr(static_cast<int64_t>(*value));
+  }
+  if (x.op() == Op::Cast) return x.arg(0).dtype() == DType::Index ? std::optional(x.arg(0)) : std::nullopt;
+  if (x.op() == Op::Floor || x.op() == Op::Ceil) {
+    const auto fraction = as_fraction(x.arg(0));
+    if (!fraction) return {};
+    return x.op() == Op::Floor ? fraction->first / fraction->second
+                               : ceil_div(fraction->first, fraction->second);
+  }
+  if (x.op() != Op::Add && x.op() != Op::Sub && x.op() != Op::Mul) return {};
+  const std::optional<Expr> a = as_whole(x.arg(0));
+  const std::optional<Expr> b = a ? as_whole(x.arg(1)) : a;
+  return a && b ? std::optional(apply(x.op(), {*a, *b})) : std::nullopt;
+}
+
 Expr lift(const Expr& expr) {
   const auto is_size = [](const Expr& x) { return x.dtype() == DType::I64 || x.dtype() == DType::I32; };
+  if (expr.op() == Op::Cast && is_size(expr) && is_float(expr.arg(0).dtype())) {
+    const auto fraction = as_fraction(expr.arg(0));
+    const bool rounds_down = fraction && (fraction->second == 1 || fraction->first.bounds().min >= 0);
+    return rounds_down ? cast(expr.dtype(), fraction->first / fraction->second) : expr;
+  }
   if (expr.args().empty() || !is_size(expr.args().back())) return expr;
   std::vector<Expr> args = expr.args();
   for (Expr& arg : args) {

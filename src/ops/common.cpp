@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/facts.h"
+
 namespace ingot::ops {
 namespace {
 
@@ -24,10 +26,11 @@ struct Factors {
 }  // namespace
 
 void require(ir::Graph& graph, const Expr& condition, std::string_view complaint) {
-  if (condition.is(0)) refuse("{}", complaint);
-  const auto is_same = [&](const ir::Check& check) { return graph[check.condition].value == condition; };
-  if (condition.is(1) || std::ranges::any_of(graph.checks, is_same)) return;
-  check_at_run_time(graph.compute({}, [&](const Indices&) { return condition; }), complaint);
+  const Expr open = given_facts(graph, condition);
+  if (open.is(0)) refuse("{}", complaint);
+  if (open.is(1)) return;
+  check_at_run_time(graph.compute({}, [&](const Indices&) { return open; }), complaint);
+  assume(graph, open);
 }
 
 void check_at_run_time(const Tensor& condition, std::string_view complaint) {

@@ -37,7 +37,8 @@ template <class... Args>
   throw Unsupported(fmt::format(feature, std::forward<Args>(args)...) + " is not supported");
 }
 
-/// Refuses the model if a condition on dimensions is false, and checks it at run time if it is not yet known.
+/// Refuses the model if a condition is false, and checks it at run time if it is not yet known. From then on
+/// it is a fact.
 void require(ir::Graph& graph, const Expr& condition, std::string_view complaint);
 /// Fails the run, naming the current layer, unless a scalar Bool tensor is true.
 void check_at_run_time(const Tensor& condition, std::string_view complaint);

@@ -2,27 +2,44 @@
 
 #include <algorithm>
 
+#include "ops/facts.h"
+
 namespace ingot::ops {
 namespace {
 
 Expr unless_one(const Expr& a, const Expr& b) { return select(equal(a, 1), b, a); }
 
+/// Whether `size` is that of a table of positions, sliced to the length of a sequence.
+bool is_cut_to(const Expr& size, const Expr& length) {
+  return size.op() == ir::Op::Min && std::ranges::count(size.args(), length) > 0;
+}
+
 /// Whether broadcasting `a` with `b` gives `a`, by the way that one was made from the other.
 bool absorbs(const Expr& a, const Expr& b) {
   if (a == b || b.is(1) || (a.is_const() && !a.is(1))) return true;
-  // A table of positions, sliced to the length of a sequence.
-  if (b.op() == ir::Op::Min && std::ranges::count(b.args(), a) > 0) return true;
+  if (is_cut_to(b, a)) return true;
   return a.op() == ir::Op::Select && a == unless_one(a.arg(2), a.arg(1)) &&
          ((!a.arg(1).is_const() && absorbs(a.arg(1), b)) || (!a.arg(2).is_const() && absorbs(a.arg(2), b)));
 }
 
-Expr broadcast_dimensions(const Expr& a, const Expr& b) {
+bool is_never_one(const ir::Graph& graph, const Expr& size) {
+  return given_facts(graph, equal(size, 1)).is(0) || (size % 2).is(0);  // an upsampled size is even
+}
+
+Expr broadcast_dimensions(const ir::Graph& graph, const Expr& a, const Expr& b) {
   if (absorbs(a, b)) return a;
   if (absorbs(b, a)) return b;
-  // An upsampled size is even.
-  const auto is_never_one = [](const Expr& size) { return equal(size, 1).is(0) || (size % 2).is(0); };
-  if (is_never_one(a)) return a;
-  return is_never_one(b) ? b : unless_one(a, b);
+  if (is_never_one(graph, a)) return a;
+  return is_never_one(graph, b) ? b : unless_one(a, b);
+}
+
+/// The condition for `size` to broadcast to `target`, as an equality or a bound wherever it can be one.
+Expr fits(const ir::Graph& graph, const Expr& size, const Expr& target) {
+  if (is_cut_to(size, target)) {
+    const Expr& table = size.arg(size.arg(0) == target ? 1 : 0);
+    if (is_never_one(graph, table)) return target <= table;
+  }
+  return is_never_one(graph, size) ? equal(size, target) : equal(size, target) | equal(size, 1);
 }
 
 void require_broadcast(ir::Graph& graph, const Shape& from, const Shape& to, const Shape& other) {
@@ -33,12 +50,12 @@ void require_broadcast(ir::Graph& graph, const Shape& from, const Shape& to, con
   for (size_t axis = 0; axis < from.size(); ++axis) {
     const Expr& target = to[to.size() - from.size() + axis];
     if (from[axis] == target || from[axis].is(1)) continue;
-    require(graph, equal(from[axis], target) | equal(from[axis], 1), complaint());
+    require(graph, fits(graph, from[axis], target), complaint());
   }
 }
 
 Expr element(const Tensor& x, const Indices& indices, const Shape& shape) {
-  return x(broadcast_indices(indices, x.shape(), shape));
+  return x(broadcast_indices(x.graph(), indices, x.shape(), shape));
 }
 
 }  // namespace
@@ -48,7 +65,8 @@ Shape broadcast_shapes(ir::Graph& graph, const Shape& a, const Shape& b) {
   for (size_t back = 1; back <= shape.size(); ++back) {
     const Expr left = back <= a.size() ? a[a.size() - back] : 1;
     const Expr right = back <= b.size() ? b[b.size() - back] : 1;
-    shape[shape.size() - back] = broadcast_dimensions(left, right);
+    shape[shape.size() - back] =
+        broadcast_dimensions(graph, given_facts(graph, left), given_facts(graph, right));
   }
   require_valid(shape);
   require_broadcast(graph, a, shape, b);
@@ -56,10 +74,12 @@ Shape broadcast_shapes(ir::Graph& graph, const Shape& a, const Shape& b) {
   return shape;
 }
 
-Indices broadcast_indices(const Indices& indices, const Shape& from, const Shape& to) {
+Indices broadcast_indices(const ir::Graph& graph, const Indices& indices, const Shape& from,
+                          const Shape& to) {
   Indices result;
   for (size_t axis = to.size() - from.size(); const Expr& size : from) {
-    result.push_back(size == to[axis] ? indices[axis] : indices[axis] * clamp(size - 1, 0, 1));
+    const bool is_whole = size == to[axis] || given_facts(graph, equal(size, to[axis])).is(1);
+    result.push_back(is_whole ? indices[axis] : indices[axis] * clamp(size - 1, 0, 1));
     ++axis;
   }
   return result;

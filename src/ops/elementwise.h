@@ -8,7 +8,7 @@ namespace ingot::ops {
 /// The shape that both broadcast to. What cannot be proved is checked at run time.
 Shape broadcast_shapes(ir::Graph& graph, const Shape& a, const Shape& b);
 /// Where the element at `indices` of shape `to` is found in a tensor of shape `from` that broadcasts to it.
-Indices broadcast_indices(const Indices& indices, const Shape& from, const Shape& to);
+Indices broadcast_indices(const ir::Graph& graph, const Indices& indices, const Shape& from, const Shape& to);
 /// Broadcasts one way only: the result has exactly this shape.
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 

@@ -53,7 +53,7 @@ Tensor contract_labels(const std::vector<Labelled>& operands, const Labels& kept
         indices.push_back(all_indices[all.find(label)]);
         shape.push_back(extents[all.find(label)]);
       }
-      return operand.tensor(broadcast_indices(indices, operand.tensor.shape(), shape));
+      return operand.tensor(broadcast_indices(graph, indices, operand.tensor.shape(), shape));
     };
   };
   const Shape shape = part(extents, 0, static_cast<int>(kept.size()));
@@ -101,11 +101,11 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
       shape, accumulator_for(a, b), {depth},
       [&](const Indices& i, const Indices& r) {
         const Indices row = a.rank() > 1 ? Indices{i[batch.size()]} : Indices{};
-        return a(join({broadcast_indices(i, batch_of(a), batch), row, r}));
+        return a(join({broadcast_indices(graph, i, batch_of(a), batch), row, r}));
       },
       [&](const Indices& i, const Indices& r) {
         const Indices column = b.rank() > 1 ? Indices{i.back()} : Indices{};
-        return b(join({broadcast_indices(i, batch_of(b), batch), r, column}));
+        return b(join({broadcast_indices(graph, i, batch_of(b), batch), r, column}));
       });
 }
 

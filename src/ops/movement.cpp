@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/facts.h"
+
 namespace ingot::ops {
 namespace {
 
@@ -14,6 +16,8 @@ Expr slice_position(const Expr& position, const Expr& size, const Expr& low, con
   if (position.bounds().max <= -kMaxDimension) return low;
   if (position.is(0) && low.is(0)) return 0;
   if (position == size) return high;
+  if (position.bounds().min < 0 && position.bounds().max >= 0)
+    return clamp(select(position < 0, position + size, position), low, high);
   return select(position < 0, max(position + size, low), min(position, high));
 }
 
@@ -115,8 +119,7 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
     const Shape shape = replaced(common, axis, part.dim(axis));
     require_shape(part, shape, "a concatenated tensor");
     if (part.dim(axis).is(0)) continue;
-    // Dimensions that are equal only at run time take one spelling.
-    filled.push_back(shape == part.shape() ? part : part.graph().compute(shape, part));
+    filled.push_back(respelled(part, shape));
   }
   if (filled.size() <= 1) return filled.empty() ? parts.front() : filled.front();
   return parts.front().graph().concat(filled, axis);
@@ -146,7 +149,10 @@ Tensor tile(const Tensor& x, const Shape& repeats) {
   require_rank(x, static_cast<int>(repeats.size()), "the tiled tensor");
   require_valid(repeats);
   Shape shape;
-  for (int axis = 0; axis < x.rank(); ++axis) shape.push_back(x.dim(axis) * repeats[axis]);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    require(x.graph(), repeats[axis] >= 0, "a count of repeats is negative");
+    shape.push_back(x.dim(axis) * repeats[axis]);
+  }
   require_valid(shape);
   return x.graph().compute(shape, [&](Indices i) {
     for (int axis = 0; axis < x.rank(); ++axis) {
@@ -161,16 +167,29 @@ Tensor slice(const Tensor& x, int axis, const Expr& begin, const Expr& end, int6
   step = std::clamp(step, -kMaxDimension, kMaxDimension);
   const Expr& size = x.dim(axis);
   const Expr high = step > 0 ? size : size - 1;
-  const Expr first = slice_position(begin, size, step > 0 ? 0 : min(high, 0), high);
+  const Expr first = given_facts(x.graph(), slice_position(begin, size, step > 0 ? 0 : min(high, 0), high));
   // Checking that the end is that far keeps an open dimension in its plain form.
   const bool is_to_the_end = !size.is_const() && end.bounds().min >= kFarEnd;
   if (is_to_the_end) require(x.graph(), size <= end, "a sliced dimension is too large");
-  const Expr stop = is_to_the_end ? high : slice_position(end, size, step > 0 ? 0 : -1, high);
+  const Expr stop =
+      is_to_the_end ? high : given_facts(x.graph(), slice_position(end, size, step > 0 ? 0 : -1, high));
   const Expr distance = step > 0 ? stop - first : first - stop;
   if (step == 1 && distance == size) return x;
-  const Expr count = ceil_div(distance == size ? size : max(distance, 0), std::abs(step));
+  const Expr count =
+      ceil_div(distance == size ? size : given_facts(x.graph(), max(distance, 0)), std::abs(step));
   return x.graph().compute(replaced(x.shape(), axis, count),
                            [&](const Indices& i) { return x(replaced(i, axis, first + i[axis] * step)); });
+}
+
+Tensor slice_at(const Tensor& x, int axis, const Expr& position) {
+  return x.graph().compute(
+      join({part(x.shape(), 0, axis), tail(x.shape(), axis + 1)}),
+      [&](const Indices& i) { return x(join({part(i, 0, axis), {position}, tail(i, axis)})); });
+}
+
+Tensor reverse(const Tensor& x, int axis) {
+  return x.graph().compute(x.shape(),
+                           [&](const Indices& i) { return x(replaced(i, axis, x.dim(axis) - 1 - i[axis])); });
 }
 
 Tensor pad(const Tensor& x, const Shape& before, const Shape& after, PadMode mode, const Expr& value) {

@@ -24,6 +24,9 @@ Tensor tile(const Tensor& x, const Shape& repeats);
 
 /// As in Python: negative positions count from the end, and those outside the axis are clamped.
 Tensor slice(const Tensor& x, int axis, const Expr& begin, const Expr& end, int64_t step = 1);
+/// Drops an axis, keeping what is at a position that is known to be inside it.
+Tensor slice_at(const Tensor& x, int axis, const Expr& position);
+Tensor reverse(const Tensor& x, int axis);
 
 enum class PadMode : uint8_t { Constant, Edge, Reflect, Symmetric, Wrap };
 /// Negative amounts crop. `value` is for the constant mode.

@@ -52,11 +52,30 @@ Tensor position_of(ir::Op extreme, const Tensor& x, int axis, Tie tie) {
               }));
 }
 
+// Each element is reduced afresh, but only within its block. What comes before the block is the same running
+// total, taken over the blocks' own totals.
 Tensor cumulative(const Tensor& x, ir::Op reducer, int axis, Scan scan) {
-  return x.graph().reduce(x.shape(), reducer, {x.dim(axis)}, [&](const Indices& i, const Indices& r) {
-    const Expr distance = scan.reverse ? r[0] - i[axis] : i[axis] - r[0];
-    return select(distance >= (scan.exclusive ? 1 : 0), x(replaced(i, axis, r[0])),
-                  ir::identity_of(reducer, x.dtype()));
+  constexpr int64_t kBlock = 32;
+  ir::Graph& graph = x.graph();
+  const Expr& size = x.dim(axis);
+  const Expr nothing = ir::identity_of(reducer, x.dtype());
+  const bool is_short = size.bounds().max <= 2 * kBlock;
+  const Tensor within =
+      graph.reduce(x.shape(), reducer, {is_short ? size : kBlock}, [&](const Indices& i, const Indices& r) {
+        const Expr position = is_short ? r[0] : i[axis] / kBlock * kBlock + r[0];
+        const Expr distance = scan.reverse ? position - i[axis] : i[axis] - position;
+        return select((distance >= (scan.exclusive ? 1 : 0)) & (position < size),
+                      x(replaced(i, axis, position)), nothing);
+      });
+  if (is_short) return within;
+  require(graph, size <= kMaxDimension, "the axis is too long");
+  const Shape blocks = replaced(x.shape(), axis, ceil_div(min(size, kMaxDimension), kBlock));
+  const Tensor totals = graph.reduce(blocks, reducer, {kBlock}, [&](const Indices& i, const Indices& r) {
+    return x.padded(replaced(i, axis, i[axis] * kBlock + r[0]), nothing);
+  });
+  const Tensor before = cumulative(totals, reducer, axis, {.exclusive = true, .reverse = scan.reverse});
+  return graph.compute(x.shape(), [&](const Indices& i) {
+    return ir::apply(reducer, {before(replaced(i, axis, i[axis] / kBlock)), within(i)});
   });
 }
 

@@ -19,7 +19,7 @@ struct Scan {
   bool exclusive = false;
   bool reverse = false;
 };
-/// The running Add or Mul. Each element is reduced afresh, so the work is quadratic in the axis.
+/// The running Add or Mul. The work is linear in the axis.
 Tensor cumulative(const Tensor& x, ir::Op reducer, int axis, Scan scan);
 
 }  // namespace ingot::ops

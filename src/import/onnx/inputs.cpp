@@ -10,7 +10,8 @@ namespace ingot::import::onnx {
 namespace {
 
 using Dimension = proto::Value::Dimension;
-using NamedSizes = std::map<std::string, ir::Expr>;
+/// The sizes that each symbol may have.
+using NamedSizes = std::map<std::string, ir::Interval>;
 
 /// Exporters spell an unknown size in several ways, none of which says that two sizes are equal.
 bool is_fixed(const Dimension& dimension) { return dimension.has_dim_value() && dimension.dim_value() != -1; }
@@ -30,39 +31,48 @@ std::string declared_shape(const proto::Value& input) {
   return fmt::format("[{}]", fmt::join(sizes, ", "));
 }
 
-void pin(const proto::Value& input, const std::vector<int64_t>& sizes, NamedSizes& named) {
+void pin(const proto::Value& input, const std::vector<Extent>& extents, NamedSizes& named) {
   if (!input.type().tensor_type().has_shape()) return;
   const auto refuse_shape = [&](const std::string& reason) {
     refuse_with_remedy(
-        "--input-shapes gives '{}' the shape [{}], but the model has {}{}. Give a shape that fits.",
-        input.name(), fmt::join(sizes, ", "), declared_shape(input), reason);
+        "--input-shapes gives '{}' the shape {}, but the model has {}{}. Give a shape that fits.",
+        input.name(), to_string(extents), declared_shape(input), reason);
   };
-  if (dimensions_of(input).size() != std::ssize(sizes)) refuse_shape("");
+  if (dimensions_of(input).size() != std::ssize(extents)) refuse_shape("");
   for (size_t axis = 0; const Dimension& dimension : dimensions_of(input)) {
-    const int64_t size = sizes[axis++];
-    if (is_fixed(dimension) && dimension.dim_value() != size) refuse_shape("");
+    const ir::Interval allowed = extents[axis++].allowed();
+    if (is_fixed(dimension) && !allowed.contains({dimension.dim_value(), dimension.dim_value()}))
+      refuse_shape("");
     if (!is_named(dimension)) continue;
-    const ir::Expr& earlier = named.try_emplace(dimension.dim_param(), size).first->second;
-    if (earlier != size)
-      refuse_shape(fmt::format(", and {} is already {}", dimension.dim_param(), to_string(earlier)));
+    ir::Interval& earlier = named.try_emplace(dimension.dim_param(), allowed).first->second;
+    if (allowed.min > earlier.max || allowed.max < earlier.min) {
+      refuse_shape(fmt::format(", and {} is already {}{}", dimension.dim_param(),
+                               earlier.min < earlier.max ? "at most " : "", earlier.max));
+    }
+    earlier = {std::max(earlier.min, allowed.min), std::min(earlier.max, allowed.max)};
   }
 }
 
-ir::Shape open_shape(const proto::Value& input, NamedSizes& named) {
-  if (!input.type().tensor_type().has_shape()) {
+ir::Shape shape_of(const proto::Value& input, const InputShapes& pinned, NamedSizes& named) {
+  const bool is_declared = input.type().tensor_type().has_shape();
+  if (!is_declared && !pinned.contains(input.name())) {
     refuse_with_remedy("the model gives no shape for the input '{}'. Give one with --input-shapes.",
                        input.name());
   }
   ir::Shape shape;
-  for (const Dimension& dimension : dimensions_of(input)) {
+  for (const Extent& extent : pinned.contains(input.name())
+                                  ? pinned.at(input.name())
+                                  : std::vector<Extent>(dimensions_of(input).size())) {
+    const Dimension& dimension =
+        is_declared ? dimensions_of(input)[static_cast<int>(shape.size())] : Dimension::default_instance();
     if (is_fixed(dimension)) {
       shape.emplace_back(dimension.dim_value());
     } else if (is_named(dimension)) {
-      shape.push_back(named.at(dimension.dim_param()));
+      shape.push_back(ir::symbol(dimension.dim_param(), named.at(dimension.dim_param())));
     } else {
       std::string name = fmt::format("{}_dim{}", input.name(), shape.size());
-      while (named.contains(name)) name += '_';
-      shape.push_back(named[name] = ir::symbol(name));
+      while (!named.emplace(name, extent.allowed()).second) name += '_';
+      shape.push_back(extent.dimension(name));
     }
   }
   return shape;
@@ -87,12 +97,12 @@ void import_inputs(const proto::Graph& model, const InputShapes& pinned, ir::Gra
   for (const auto& [name, sizes] : pinned) pin(*inputs[position_of_input(name, names)], sizes, named);
   for (const proto::Value* input : inputs) {
     for (const Dimension& dimension : dimensions_of(*input)) {
-      if (is_named(dimension)) named.try_emplace(dimension.dim_param(), ir::symbol(dimension.dim_param()));
+      if (is_named(dimension)) named.try_emplace(dimension.dim_param(), Extent().allowed());
     }
   }
   for (const proto::Value* input : inputs) {
     const std::string& name = input->name();
-    const ir::Shape shape = pinned.contains(name) ? ir::to_shape(pinned.at(name)) : open_shape(*input, named);
+    const ir::Shape shape = shape_of(*input, pinned, named);
     explain_errors(fmt::format("input '{}'", name), [&] {
       ops::require_valid(shape);
       graph.input(name, to_dtype(input->type().tensor_type().elem_type()), shape);

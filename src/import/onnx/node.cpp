@@ -2,6 +2,7 @@
 
 #include "import/onnx/model_file.h"
 #include "ops/elementwise.h"
+#include "ops/facts.h"
 
 namespace ingot::import::onnx {
 namespace {
@@ -16,6 +17,11 @@ int64_t within_limits(int64_t value, const std::string& name) {
 [[noreturn]] void refuse_run_time_value(int position) {
   ops::unsupported(
       "taking input {} from run-time data (if it follows from shapes, --input-shapes can fix it)", position);
+}
+
+void require_short(const Tensor& list, int position) {
+  if (ir::element_count(list.shape()).bounds().min > ops::kMaxKnownElements)
+    refuse("input {} has shape {}, but must be a short list", position, ir::to_string(list.shape()));
 }
 
 }  // namespace
@@ -81,22 +87,35 @@ Expr Node::scalar(int position) {
 }
 
 const std::vector<Expr>& Node::elements(int position) {
-  const Shape& shape = input(position).shape();
-  if (ir::element_count(shape).bounds().min > ops::kMaxKnownElements) {
-    refuse("input {} has shape {}, but must be a short list", position, ir::to_string(shape));
-  }
+  require_short(input(position), position);
   const auto& values = known().of(input(position).id());
   if (!values) refuse_run_time_value(position);
   return *values;
 }
 
-Shape Node::dimensions(int position) {
-  whole(position);
-  return elements(position);
+Expr Node::traced_scalar(int position) {
+  scalar(position);
+  return ops::given_facts(graph(), ops::traced_element(input(position), 0, known()));
+}
+
+Shape Node::dimensions(int position, ir::Interval allowed, ops::Outside outside) {
+  const Tensor list = whole(position);
+  const int64_t count =
+      ops::fixed(ir::element_count(list.shape()), fmt::format("the length of input {}", position));
+  require_short(list, position);
+  Shape sizes;
+  for (int64_t k = 0; k < count; ++k) {
+    const Expr element = ops::traced_element(list, k, known());
+    const Expr size = ops::is_plain_size(element) ? ir::cast(DType::Index, element)
+                                                  : ops::to_size(graph(), element, allowed, outside);
+    sizes.push_back(ops::given_facts(graph(), size));
+  }
+  return sizes;
 }
 
 Integers Node::known_integers(int position) {
-  const auto values = ir::static_shape(dimensions(position));
+  whole(position);
+  const auto values = ir::static_shape(elements(position));
   if (!values) refuse_run_time_value(position);
   return *values;
 }
@@ -168,9 +187,12 @@ Tensor Node::tensor(const std::string& name) {
   return context_.file.constant(graph(), attribute(name, AttributeType::Tensor).t());
 }
 
-Outputs Node::subgraph(const std::string& name) {
-  return import_subgraph_(attribute(name, AttributeType::Graph).g());
+std::vector<std::string> Node::texts(const std::string& name) {
+  const auto& values = attribute(name, AttributeType::Strings).strings();
+  return {values.begin(), values.end()};
 }
+
+const proto::Graph& Node::body(const std::string& name) { return attribute(name, AttributeType::Graph).g(); }
 
 Outputs Node::finish(Outputs outputs) const {
   for (const auto& [name, value] : attributes_) {

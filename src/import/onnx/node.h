@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "ir/evaluate.h"
-#include "ops/common.h"
+#include "ops/sizes.h"
 
 namespace ingot::proto {
 class Attribute;
@@ -44,7 +44,7 @@ struct Context {
 
 class Node {
  public:
-  using SubgraphImporter = std::function<Outputs(const proto::Graph&)>;
+  using SubgraphImporter = std::function<Outputs(const proto::Graph&, const std::vector<Tensor>& inputs)>;
 
   /// An input that is left out is an undefined Tensor.
   Node(Context& context, int opset, std::vector<Tensor> inputs, int output_count, Attributes attributes,
@@ -71,10 +71,14 @@ class Node {
   std::vector<Tensor> all(Tensor (Node::*accessor)(int));
   /// The only element of an input, of its type: a Const if it is known, or else a Read.
   Expr scalar(int position);
+  /// The same, as an expression in symbols and in the elements that only the run can know.
+  Expr traced_scalar(int position);
+  /// A list of integers. One that depends on data becomes a symbol within `allowed`.
+  Shape dimensions(int position, ir::Interval allowed = {0, ops::kMaxDimension},
+                   ops::Outside outside = ops::Outside::Fails);
 
   // Inputs that must be known at compile time.
   const std::vector<Expr>& elements(int position);
-  Shape dimensions(int position);  ///< may hold symbols
   Integers known_integers(int position);
   std::vector<float> known_reals(int position);
   /// A list that is an attribute before `opset`, and an input from then on.
@@ -96,7 +100,12 @@ class Node {
   std::string text(const std::string& name, std::optional<std::string> fallback = {});
   DType dtype(const std::string& name);
   Tensor tensor(const std::string& name);
-  Outputs subgraph(const std::string& name);
+  std::vector<std::string> texts(const std::string& name);
+  const proto::Graph& body(const std::string& name);
+  /// Imports a body. It sees the tensors that this node does.
+  Outputs call(const proto::Graph& body, const std::vector<Tensor>& inputs) {
+    return import_subgraph_(body, inputs);
+  }
 
   /// What a text attribute stands for. The first of the options is the default.
   template <class Value>
@@ -112,7 +121,7 @@ class Node {
   Outputs finish(Outputs outputs) const;
 
  private:
-  enum class AttributeType : uint8_t { Float = 1, Int, String, Tensor, Graph, Floats, Ints };
+  enum class AttributeType : uint8_t { Float = 1, Int, String, Tensor, Graph, Floats, Ints, Strings };
   const proto::Attribute& attribute(const std::string& name, AttributeType type);
 
   Context& context_;

@@ -11,13 +11,15 @@ namespace ingot::import::onnx {
 using Operator = std::function<Outputs(Node&)>;
 using OperatorTable = std::map<std::string, Operator>;
 
-/// Every supported operator of the default domain, by name.
+/// Every supported operator of the default domain but If, by name.
 const OperatorTable& operators();
 
 // Its sections, one in each file of operators/.
 OperatorTable elementwise_operators();
 OperatorTable layer_operators();
+OperatorTable loop_operators();
 OperatorTable movement_operators();
+OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable resize_operators();
 OperatorTable transformer_operators();

@@ -1,17 +1,13 @@
 #include "import/onnx/order.h"
 
+#include <algorithm>
 #include <queue>
-#include <set>
 #include <unordered_map>
 
 #include "support/error.h"
 
 namespace ingot::import::onnx {
-namespace {
 
-using Names = std::set<std::string_view>;
-
-/// A node's inputs, and what its subgraphs take from outside them.
 Names names_read(const proto::Node& node) {
   Names names(node.input().begin(), node.input().end());
   for (const proto::Attribute& attribute : node.attribute()) {
@@ -30,8 +26,6 @@ Names names_read(const proto::Node& node) {
   return names;
 }
 
-}  // namespace
-
 std::string layer_name(const Nodes& nodes, int position) {
   const proto::Node& node = nodes[position];
   return node.name().empty() ? fmt::format("{}_{}", node.op_type(), position) : node.name();
@@ -43,6 +37,19 @@ void for_each_node(const Nodes& nodes, const std::function<void(const Nodes&, in
     for (const proto::Attribute& attribute : nodes[position].attribute())
       for_each_node(attribute.g().node(), visit);
   }
+}
+
+void postpone(const Nodes& nodes, std::span<int> positions) {
+  Names tainted;
+  std::set<int> dependents;
+  for (const int position : positions) {
+    const auto is_tainted = [&](std::string_view name) { return tainted.contains(name); };
+    if (position != positions.front() && std::ranges::none_of(names_read(nodes[position]), is_tainted))
+      continue;
+    dependents.insert(position);
+    tainted.insert(nodes[position].output().begin(), nodes[position].output().end());
+  }
+  std::ranges::stable_partition(positions, [&](int position) { return !dependents.contains(position); });
 }
 
 std::vector<int> execution_order(const Nodes& nodes) {

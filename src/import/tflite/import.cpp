@@ -1,4 +1,4 @@
-// Walks the operators of the main subgraph, which are stored in the order in which they run.
+// Walks the operators of a subgraph, which are stored in the order in which they run.
 #include "import/tflite/import.h"
 
 #include <algorithm>
@@ -14,11 +14,13 @@ namespace tflite {
 namespace {
 
 constexpr int kLeftOut = -1;
+constexpr int kMaxNesting = 16;
+constexpr int kMaxCalls = 10'000;
 
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto section : {elementwise_operators, layer_operators, movement_operators})
+    for (const auto section : {control_operators, elementwise_operators, layer_operators, movement_operators})
       all.merge(section());
     return all;
   }();
@@ -27,17 +29,19 @@ const OperatorTable& operators() {
 
 class Importer {
  public:
-  Importer(const ModelFile& file, ir::Graph& graph) : file_(file), graph_(graph), known_(graph) {}
+  Importer(const ModelFile& file, ir::Graph& graph, Importer* caller = nullptr)
+      : file_(file),
+        graph_(graph),
+        known_(graph),
+        main_(caller != nullptr ? caller->main_ : this),
+        depth_(caller != nullptr ? caller->depth_ + 1 : 0) {}
 
   void import_model(const InputShapes& input_shapes) {
-    refuse_unsupported_operators();
+    refuse_unsupported_operators("");
     import_inputs(input_shapes);
-    for (int position = 0; position < file_.operator_count(); ++position) {
-      const schema::Operator& op = file_.operator_at(position);
-      explain_errors(fmt::format("operator {} ({})", position, file_.type_of(op)),
-                     [&] { import_operator(op); });
-    }
+    import_operators("");
     graph_.current_layers.clear();
+    graph_.facts.clear();
     if (file_.outputs().empty()) refuse("there are no outputs");
     for (const int number : file_.outputs()) {
       const Tensor output = find(number);
@@ -46,6 +50,33 @@ class Importer {
   }
 
  private:
+  void import_operators(const std::string& place) {
+    for (int position = 0; position < file_.operator_count(); ++position) {
+      const schema::Operator& op = file_.operator_at(position);
+      explain_errors(fmt::format("operator {}{} ({})", position, place, file_.type_of(op)),
+                     [&] { import_operator(op); });
+    }
+  }
+
+  Outputs call(int subgraph, const Outputs& arguments) {
+    if (depth_ >= kMaxNesting || ++main_->calls_ > kMaxCalls)
+      ops::unsupported("nesting subgraphs over {} deep, or using over {},", kMaxNesting, kMaxCalls);
+    const ModelFile body = file_.subgraph(subgraph);
+    const std::vector<int> parameters = body.inputs();
+    if (parameters.size() != arguments.size())
+      refuse("subgraph {} has {} inputs, but is given {}", subgraph, parameters.size(), arguments.size());
+    const std::string place = fmt::format(" of subgraph {}", subgraph);
+    const std::vector<std::string> layers = graph_.current_layers;
+    Importer inner(body, graph_, this);
+    inner.refuse_unsupported_operators(place);
+    for (size_t k = 0; k < parameters.size(); ++k) inner.define(parameters[k], arguments[k]);
+    inner.import_operators(place);
+    graph_.current_layers = layers;
+    Outputs results;
+    for (const int number : body.outputs()) results.push_back(inner.find(number));
+    return results;
+  }
+
   /// What keeps an operator of a supported type from being imported.
   std::optional<std::string> unsupported_feature(const schema::Operator& op, const std::string& type) const {
     const std::vector<int> inputs = to_vector(op.inputs());
@@ -65,10 +96,10 @@ class Importer {
     return std::nullopt;
   }
 
-  void refuse_unsupported_operators() const {
+  void refuse_unsupported_operators(const std::string& place) const {
     std::map<std::string, std::vector<int>> positions;
     for (int position = 0; position < file_.operator_count(); ++position) {
-      explain_errors(fmt::format("operator {}", position), [&] {
+      explain_errors(fmt::format("operator {}{}", position, place), [&] {
         const schema::Operator& op = file_.operator_at(position);
         const std::string type = file_.type_of(op);
         if (!operators().contains(type)) {
@@ -82,7 +113,7 @@ class Importer {
     std::string list;
     for (const auto& [kind, places] : positions) {
       const std::string others = places.size() > 1 ? fmt::format(" and {} more", places.size() - 1) : "";
-      list += fmt::format("\n  {} (operator {}{})", kind, places.front(), others);
+      list += fmt::format("\n  {} (operator {}{}{})", kind, places.front(), place, others);
     }
     refuse_with_remedy(
         "these operators are not supported:{}\n{}", list,
@@ -103,14 +134,15 @@ class Importer {
       const Shape stored = file_.shape(numbers[position_of_input(name, names)]);
       if (stored.size() != sizes.size()) {
         refuse_with_remedy(
-            "--input-shapes gives '{}' the shape [{}], but the model has {}. Give one of that rank.", name,
-            fmt::join(sizes, ", "), ir::to_string(stored));
+            "--input-shapes gives '{}' the shape {}, but the model has {}. Give one of that rank.", name,
+            to_string(sizes), ir::to_string(stored));
       }
     }
     for (size_t k = 0; k < numbers.size(); ++k) {
       explain_errors(fmt::format("input '{}'", names[k]), [&] {
-        const Shape shape =
-            pinned.contains(names[k]) ? ir::to_shape(pinned.at(names[k])) : file_.shape(numbers[k]);
+        Shape shape = file_.shape(numbers[k]);
+        for (size_t axis = 0; pinned.contains(names[k]) && axis < shape.size(); ++axis)
+          shape[axis] = pinned.at(names[k])[axis].dimension(fmt::format("{}_dim{}", names[k], axis));
         ops::require_valid(shape);
         define(numbers[k], graph_.input(names[k], file_.dtype(numbers[k]), shape));
         graph_.inputs.back().quantization = file_.quantization(numbers[k], shape);
@@ -125,7 +157,8 @@ class Importer {
     std::vector<Tensor> inputs;
     for (const int number : to_vector(op.inputs()))
       inputs.push_back(number == kLeftOut ? Tensor() : find(number));
-    const Outputs outputs = operators().at(file_.type_of(op))(Layer(file_, op, std::move(inputs), known_));
+    const Layer layer(file_, op, std::move(inputs), known_, std::bind_front(&Importer::call, this));
+    const Outputs outputs = operators().at(file_.type_of(op))(layer);
     if (outputs.size() != numbers.size())
       refuse("it gives {} outputs, but lists {}", outputs.size(), numbers.size());
     for (size_t k = 0; k < numbers.size(); ++k) define(numbers[k], outputs[k]);
@@ -156,6 +189,9 @@ class Importer {
   ir::Graph& graph_;
   ir::KnownElements known_;
   std::unordered_map<int, Tensor> tensors_;
+  Importer* main_;
+  int depth_;
+  int calls_ = 0;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "import/tflite/model_file.h"
@@ -18,10 +19,16 @@ using Outputs = std::vector<Tensor>;
 /// refused.
 class Layer {
  public:
+  using SubgraphImporter = std::function<Outputs(int subgraph, const Outputs& arguments)>;
+
   /// `inputs` holds an undefined Tensor for each one that is left out.
   Layer(const ModelFile& file, const schema::Operator& op, std::vector<Tensor> inputs,
-        ir::KnownElements& known)
-      : file_(file), op_(op), inputs_(std::move(inputs)), known_(known) {}
+        ir::KnownElements& known, SubgraphImporter import_subgraph)
+      : file_(file),
+        op_(op),
+        inputs_(std::move(inputs)),
+        known_(known),
+        import_subgraph_(std::move(import_subgraph)) {}
 
   /// Every field has its default if the operator carries no such options.
   template <class Options>
@@ -41,6 +48,7 @@ class Layer {
   std::vector<int64_t> integers(int position) const;
   int64_t integer(int position) const;
   ir::KnownElements& known() const { return known_; }
+  Outputs call(int subgraph, const Outputs& arguments) const { return import_subgraph_(subgraph, arguments); }
 
   bool is_8_bit(int position = 0) const { return ops::is_8_bit(input(position).dtype()); }
   bool has_scales(int position) const;
@@ -63,6 +71,7 @@ class Layer {
   const schema::Operator& op_;
   std::vector<Tensor> inputs_;
   ir::KnownElements& known_;
+  SubgraphImporter import_subgraph_;
 };
 
 ops::Limits limits_of(schema::Activation activation);

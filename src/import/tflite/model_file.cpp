@@ -58,6 +58,12 @@ ModelFile::ModelFile(Bytes contents) : contents_(std::move(contents)) {
   subgraph_ = &entry(model_->subgraphs(), 0, "subgraph");
 }
 
+ModelFile ModelFile::subgraph(int number) const {
+  ModelFile other = *this;
+  other.subgraph_ = &entry(model_->subgraphs(), number, "subgraph");
+  return other;
+}
+
 int ModelFile::operator_count() const {
   return static_cast<int>(flatbuffers::VectorLength(subgraph_->operators()));
 }

@@ -18,10 +18,13 @@ std::vector<Number> to_vector(const flatbuffers::Vector<Number>* list) {
   return numbers;
 }
 
-/// A verified file's main subgraph. Tensors and operators go by their numbers, which are checked on each use.
+/// A subgraph of a verified file, at first the main one. Tensors and operators go by their numbers, which are
+/// checked on each use.
 class ModelFile {
  public:
   explicit ModelFile(Bytes contents);
+
+  ModelFile subgraph(int number) const;
 
   std::vector<int> inputs() const { return to_vector(subgraph_->inputs()); }
   std::vector<int> outputs() const { return to_vector(subgraph_->outputs()); }

@@ -23,6 +23,7 @@ class Operator {
 using OperatorTable = std::map<std::string, Operator>;
 
 // The sections of the table of supported operators, one in each file of operators/.
+OperatorTable control_operators();
 OperatorTable elementwise_operators();
 OperatorTable layer_operators();
 OperatorTable movement_operators();

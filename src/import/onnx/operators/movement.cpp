@@ -1,5 +1,7 @@
 #include "ops/movement.h"
 
+#include <algorithm>
+
 #include "import/onnx/operators.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
@@ -7,14 +9,40 @@
 namespace ingot::import::onnx {
 namespace {
 
+constexpr ir::Interval kAnyOffset = {-ops::kMaxDimension, ops::kMaxDimension};
+
+/// Gives 0 and -1 their meanings in a shape where only the run tells which entries they are.
+Shape resolve_at_run_time(const Tensor& x, Shape shape, bool allow_zero) {
+  Expr given = 1;
+  for (int axis = 0; Expr & size : shape) {
+    if (!allow_zero && axis < x.rank() && size.bounds().min < 0)
+      size = select(equal(size, 0), x.dim(axis), size);
+    given = given * select(size < 0, 1, size);
+    ++axis;
+  }
+  const Expr count = ir::element_count(x.shape());
+  const int64_t most =
+      count.bounds().min > 0 ? std::min(count.bounds().max, ops::kMaxDimension) : ops::kMaxDimension;
+  for (Expr& size : shape) {
+    if (size.bounds().min >= 0) continue;
+    const Tensor value =
+        x.graph().from_elements(DType::I64, {}, {select(size < 0, count / max(given, 1), size)});
+    size = ops::to_size(x.graph(), value({}), {0, most});
+  }
+  return shape;
+}
+
 Tensor reshape(Node& node) {
   const Tensor x = node.input(0);
-  Shape shape = node.dimensions(1);
+  Shape shape = node.dimensions(1, {-1, ops::kMaxDimension});
   const bool allow_zero = node.flag("allowzero");
+  // A size that comes from a shape is taken as it is, even when it is 0.
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (!allow_zero && shape[axis].is(0)) shape[axis] = x.dim(ops::to_axis(axis, x.rank()));
   }
-  return ops::reshape(x, shape);
+  const auto is_open = [](const Expr& size) { return ir::is_symbol(size) && size.bounds().min < 0; };
+  return ops::reshape(
+      x, std::ranges::any_of(shape, is_open) ? resolve_at_run_time(x, shape, allow_zero) : shape);
 }
 
 Tensor flatten(Node& node) {
@@ -69,8 +97,10 @@ ops::Axes axes_or_first(const std::optional<Integers>& listed, int count, int ra
 Tensor slice(Node& node) {
   Tensor x = node.input(0);
   const bool old = node.opset() < 10;
-  const Shape starts = old ? ir::to_shape(node.wide_integers("starts")) : node.dimensions(1);
-  const Shape ends = old ? ir::to_shape(node.wide_integers("ends")) : node.dimensions(2);
+  const Shape starts = old ? ir::to_shape(node.wide_integers("starts"))
+                           : node.dimensions(1, kAnyOffset, ops::Outside::IsClamped);
+  const Shape ends = old ? ir::to_shape(node.wide_integers("ends"))
+                         : node.dimensions(2, kAnyOffset, ops::Outside::IsClamped);
   const ops::Axes axes =
       axes_or_first(node.moved_list("axes", 10, 3), static_cast<int>(starts.size()), x.rank());
   const Integers steps = !old && node.has_input(4) ? node.known_integers(4) : Integers(starts.size(), 1);
@@ -109,7 +139,7 @@ Tensor pad(Node& node) {
   using ops::PadMode;
   const Tensor x = node.input(0);
   const bool old = node.opset() < 11;
-  const Shape amounts = old ? ir::to_shape(node.integers("pads")) : node.dimensions(1);
+  const Shape amounts = old ? ir::to_shape(node.integers("pads")) : node.dimensions(1, kAnyOffset);
   const ops::Axes axes = axes_or_first(
       node.has_input(3) ? std::optional(node.known_integers(3)) : std::nullopt, x.rank(), x.rank());
   if (amounts.size() != 2 * axes.size())
@@ -152,6 +182,11 @@ Tensor gather_nd(Node& node) {
   return ops::gather_nd(x, node.input(1), ops::to_axis(batch_rank, x.rank()), node.known());
 }
 
+Tensor compress(Node& node) {
+  const Tensor x = node.has("axis") ? node.input(0) : ops::reshape(node.input(0), {-1});
+  return ops::compress(x, node.boolean(1), node.axis(x.rank(), 0), node.known());
+}
+
 Tensor triangle(Node& node) {
   const Tensor x = node.input(0);
   ops::require_min_rank(x, 2, "the input");
@@ -183,6 +218,8 @@ OperatorTable movement_operators() {
       {"Gather", along_axis(ops::gather)},
       {"GatherElements", along_axis(ops::gather_elements)},
       {"GatherND", gather_nd},
+      {"Compress", compress},
+      {"NonZero", [](Node& node) { return ops::non_zero(node.input(0), node.known()); }},
       {"Trilu", triangle},
   };
 }

@@ -3,6 +3,7 @@
 
 #include "import/onnx/operators.h"
 #include "ops/elementwise.h"
+#include "ops/facts.h"
 #include "ops/indexing.h"
 
 namespace ingot::import::onnx {
@@ -51,33 +52,34 @@ Tensor shape(Node& node) {
   return node.graph().from_elements(DType::I64, {sizes.size()}, sizes);
 }
 
-Expr known_scalar(Node& node, int position) {
-  node.scalar(position);
-  return node.elements(position).front();
-}
-
 /// ceil((limit - start) / delta), or 0.
-Expr range_length(const Expr& start, const Expr& limit, const Expr& delta) {
-  if (delta.is(0)) refuse("the step is 0");
-  const auto as_real = [](const Expr& x) { return ir::cast(DType::F64, x); };
-  const Expr length = max(ceil((as_real(limit) - as_real(start)) / as_real(delta)), 0);
-  if (length.is_const() || is_float(start.dtype()))
-    return ir::cast(DType::Index, ir::cast(DType::I64, length));
-  ops::fixed(delta, "the step");
-  return max(delta.bounds().min > 0 ? ceil_div(limit - start, delta) : ceil_div(start - limit, -delta), 0);
+Expr range_length(ir::Graph& graph, const Expr& start, const Expr& limit, const Expr& delta) {
+  ops::require(graph, not_equal(delta, 0), "the step is 0");
+  const bool is_static = start.is_const() && limit.is_const();
+  if (is_float(start.dtype()) || !delta.is_const() || is_static) {
+    const auto as_real = [](const Expr& x) { return ir::cast(DType::F64, x); };
+    return ops::to_size(
+        graph, ir::cast(DType::I64, max(ceil((as_real(limit) - as_real(start)) / as_real(delta)), 0)));
+  }
+  const bool is_plain = ops::is_plain_size(start) && ops::is_plain_size(limit);
+  const auto wide = [&](const Expr& x) { return ir::cast(is_plain ? DType::Index : DType::I64, x); };
+  const Expr distance = delta.bounds().min > 0 ? wide(limit) - wide(start) : wide(start) - wide(limit);
+  const Expr length = ceil_div(ops::given_facts(graph, max(distance, 0)), abs(wide(delta)));
+  return is_plain ? length : ops::to_size(graph, length);
 }
 
 Tensor range(Node& node) {
   node.ignore("stash_type");  // elements are computed in float32 at least
   ops::require_same_type({node.input(0), node.input(1), node.input(2)});
   const DType dtype = node.number(0).dtype();
-  const Expr start = known_scalar(node, 0);
-  const Expr delta = known_scalar(node, 2);
-  const Shape shape = {range_length(start, known_scalar(node, 1), delta)};
+  const Expr start = node.traced_scalar(0);
+  const Expr delta = node.traced_scalar(2);
+  const Shape shape = {range_length(node.graph(), start, node.traced_scalar(1), delta)};
   ops::require_valid(shape);
+  const DType working =
+      is_integer(dtype) && ops::is_plain_size(start) && ops::is_plain_size(delta) ? DType::Index : dtype;
   return node.graph().compute(shape, [&](const Indices& i) {
-    if (is_integer(dtype)) return ir::cast(dtype, start + i[0] * delta);
-    return ir::cast(dtype, start) + ir::cast(dtype, i[0]) * ir::cast(dtype, delta);
+    return ir::cast(dtype, ir::cast(working, start) + ir::cast(working, i[0]) * ir::cast(working, delta));
   });
 }
 
@@ -95,7 +97,7 @@ Tensor one_hot(Node& node) {
   const Tensor indices = ops::widened(node.input(0));
   const Tensor values = node.input(2);
   ops::require_shape(values, {2}, "the pair of values");
-  const Expr depth = ir::cast(DType::Index, known_scalar(node, 1));
+  const Expr depth = ops::to_size(node.graph(), ir::cast(DType::I64, node.traced_scalar(1)));
   return ops::one_hot(indices, node.axis(indices.rank() + 1, -1), depth, values({0}), values({1}));
 }
 
@@ -107,17 +109,6 @@ Outputs dropout(Node& node) {
   const bool is_training = node.has_input(2) && !node.scalar(2).is(0);
   if (is_training && !(node.has_input(1) && node.scalar(1).is(0))) ops::unsupported("training mode");
   return {x, filled(node, x.shape(), ir::int_const(node.opset() < 10 ? x.dtype() : DType::Bool, 1))};
-}
-
-Outputs branch(Node& node) {
-  node.boolean(0);
-  const Expr condition = node.scalar(0);
-  if (!condition.is_const()) {
-    ops::unsupported(
-        "a condition that is known only at run time (if it follows from shapes, --input-shapes can fix it)");
-  }
-  node.ignore(condition.is(0) ? "then_branch" : "else_branch");
-  return node.subgraph(condition.is(0) ? "else_branch" : "then_branch");
 }
 
 }  // namespace
@@ -136,7 +127,6 @@ OperatorTable value_operators() {
       {"OneHot", one_hot},
       {"Identity", [](Node& node) { return node.input(0); }},
       {"Dropout", dropout},
-      {"If", branch},
   };
 }
 
