@@ -51,6 +51,10 @@ const Format& format_of(const ModelSource& source) {
          source.path.string());
 }
 
+bool needs_fixed_shapes(const target::Configuration& configuration) {
+  return configuration.target.is_c || configuration.executor.kind().name == "graph";
+}
+
 // Sets open batch sizes to 1 in `shapes`, and returns the names of the inputs that had one.
 std::vector<std::string> pin_batch(const ir::Graph& graph, const ModelSource& source,
                                    import::InputShapes& shapes) {
@@ -70,8 +74,10 @@ std::vector<std::string> pin_batch(const ir::Graph& graph, const ModelSource& so
     shapes[input.name] = {pinned.begin(), pinned.end()};
   }
   if (!only_batch) {
-    refuse("{}: dimensions are left open in {}; give their sizes in the form --input-shapes \"{}\"",
-           source.path.string(), fmt::join(open_shapes, ", "), fmt::join(examples, " "));
+    refuse(
+        "{}: dimensions are left open in {}, but C and the graph executor need fixed shapes; give their "
+        "sizes in the form --input-shapes \"{}\"",
+        source.path.string(), fmt::join(open_shapes, ", "), fmt::join(examples, " "));
   }
   return names;
 }
@@ -80,12 +86,14 @@ std::vector<std::string> pin_batch(const ir::Graph& graph, const ModelSource& so
 
 std::string format_name(const ModelSource& source) { return format_of(source).name; }
 
-ir::Graph load_model(const ModelSource& source, Progress& progress) {
+ir::Graph load_model(const ModelSource& source, const target::Configuration& configuration,
+                     Progress& progress) {
   progress.stage("reading the model");
   refuse_placeholder(source.path, map_file(source.path));
   const Format& format = format_of(source);
   import::InputShapes shapes = source.input_shapes;
   ir::Graph graph = format.import(source.path, shapes);
+  if (!needs_fixed_shapes(configuration)) return graph;
   if (const std::vector<std::string> pinned = pin_batch(graph, source, shapes); !pinned.empty()) {
     progress.notice(fmt::format("compiling '{}' for a batch size of 1; --input-shapes chooses another",
                                 fmt::join(pinned, "', '")));
@@ -94,8 +102,10 @@ ir::Graph load_model(const ModelSource& source, Progress& progress) {
   }
   for (const ir::Port& output : graph.outputs) {
     if (const ir::Shape& shape = graph[output.tensor].shape; !ir::static_shape(shape)) {
-      refuse("{}: the shape {} of output '{}' depends on the data; export the model with fixed output sizes",
-             source.path.string(), ir::to_string(shape), output.name);
+      refuse(
+          "{}: the shape {} of output '{}' depends on the data, but C and the graph executor need fixed "
+          "shapes; use the target llvm and its default executor",
+          source.path.string(), ir::to_string(shape), output.name);
     }
   }
   return graph;

@@ -6,6 +6,7 @@
 #include "import/input_shapes.h"
 #include "ir/graph.h"
 #include "support/progress.h"
+#include "target/configuration.h"
 
 namespace ingot::driver {
 
@@ -18,8 +19,10 @@ struct ModelSource {
 /// "onnx" or "tflite"
 std::string format_name(const ModelSource& source);
 
-/// Imports a model, with static shapes on its inputs and outputs. An open batch size becomes 1, with a
-/// notice; any other open dimension is a UserError.
-ir::Graph load_model(const ModelSource& source, Progress& progress);
+/// Imports a model. Open dimensions stay symbolic, except for C and the graph executor, whose inputs and
+/// outputs have fixed shapes: there an open batch size becomes 1, with a notice, and any other is a
+/// UserError.
+ir::Graph load_model(const ModelSource& source, const target::Configuration& configuration,
+                     Progress& progress);
 
 }  // namespace ingot::driver

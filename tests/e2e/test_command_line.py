@@ -122,9 +122,9 @@ def test_dumps_and_printed_ir(ingot, model, tmp_path):
 def test_open_dimensions(ingot, run_model, tmp_path):
     flags = ["--input-shapes", "x:[2,3]"]
     np.testing.assert_array_equal(run_model(dense(["batch", 3]), {"x": X}, flags)[0], X @ WEIGHTS)
-    assert "batch size of 1" in ingot("compile", "model.onnx").stderr
+    assert "batch size of 1" in ingot("compile", "model.onnx", "--target", "c").stderr
     onnx.save(dense([1, "tokens", 3]), tmp_path / "model.onnx")
-    assert '--input-shapes "x:[1,1,3]"' in ingot("compile", "model.onnx", status=4).stderr
+    assert '--input-shapes "x:[1,1,3]"' in ingot("compile", "model.onnx", "--target", "c", status=4).stderr
 
 
 @pytest.mark.parametrize(

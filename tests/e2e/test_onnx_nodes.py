@@ -22,6 +22,8 @@ KNOWN_REFUSALS = {
     r"resize_tf_crop_and_resize": "tf_crop_and_resize",
     r"not_[234]d": "opset 1",
     r"if_(opt|seq)": "SequenceConstruct",
+    r"loop1[36]_seq": "Sequence",
+    r"scan_sum": "opset 9",
 }
 
 # This case counts the part of a window that overhangs the padding. PyTorch and ONNX Runtime do not.
