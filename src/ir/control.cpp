@@ -206,6 +206,7 @@ std::vector<Tensor> Graph::loop(const Expr& trips, const Tensor& go, const std::
       for (const Tensor& parameter : parameters) node.parameters.push_back(parameter.id());
       node.parameters.push_back(counter.id());
       next = body(counter.node().symbol, last_values(parameters));
+      INGOT_CHECK(next.go_on.defined() == go.defined());
       current_layers = layers;
       note_changes(last_values(parameters), next.carried, changing);
       std::vector<Tensor> results =

@@ -18,6 +18,9 @@ TEST(Arguments, CompletesUnambiguousPrefixes) {
 TEST(Arguments, InputNamesAreTakenWhole) {
   const import::InputShapes expected = {
       {"in:0", {1, 8}}, {"a/b/my-in", {2, -1, -1}}, {"x[0] y", {3}}, {"scalar", {}}};
+  const import::InputShapes open = {{"ids", {import::Extent::up_to(8), {}, 3}}};
+  EXPECT_EQ(parse_input_shapes("ids:[<=8, ?, 3]"), open);
+  EXPECT_ERROR(UsageError, parse_input_shapes("ids:[<=0]"), "--input-shapes");
   EXPECT_EQ(parse_input_shapes("in:0:[1,8] a/b/my-in: [2, 0, -1], x[0] y:[3] scalar:[]"), expected);
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import urllib.request
+from itertools import accumulate
 
 import numpy as np
 import onnx
@@ -61,7 +62,9 @@ def test_bounds_allow_a_fixed_workspace(check, failure, ingot):
     assert "'b'" in failure(a=floats(2, 3), b=floats(4, 3))
     assert json.loads(ingot("compile", "model.onnx", "--json", *flags).stdout)["executor"] == "aot"
     assert json.loads(ingot("compile", "model.onnx", "--json").stdout)["executor"] == "vm"
-    assert "at most 2" in ingot("compile", "model.onnx", "--input-shapes", "a:[<=2,3] b:[4,3]", status=4).stderr
+    assert (
+        "at most 2" in ingot("compile", "model.onnx", "--input-shapes", "a:[<=2,3] b:[4,3]", status=4).stderr
+    )
 
 
 def test_non_zero_and_compress(check):
@@ -120,6 +123,25 @@ def test_a_branch_inside_a_while_loop(check, flags):
     }"""
     x = np.float32([1, -5, 2])
     check(text, [(x, 0), (x, 2), (x, 2**63 - 1), (-x, 50)], *flags)
+
+
+@pytest.mark.parametrize("flags", FIXED_SHAPE_FLAGS, ids=" ".join)
+def test_a_counted_loop_as_exporters_write_it(check, flags):
+    text = """(float[4, 2] x, float[2] start) => (float[2] y, float[4, 2] steps)
+        <int64 count = {4}, bool yes = {1}> {
+        y, steps = Loop(count, yes, start) <body = body(int64 i, bool go, float[2] v)
+            => (bool more, float[2] next, float[2] next) {
+            row = Gather(x, i)
+            next = Sub(row, v)
+            more = Identity(go)
+        }>
+    }"""
+
+    def reference(x, start):
+        steps = np.array(list(accumulate(x, lambda v, row: row - v, initial=start))[1:])
+        return steps[-1], steps
+
+    check(text, [(floats(4, 2), floats(2))], *flags, reference=reference)
 
 
 def test_a_loop_that_grows_and_stacks(check):

@@ -40,6 +40,20 @@ COMPILE_TIME_INPUTS = {
     "Slice": [1, 2, 3, 4],
 }
 
+# Of those, the ones that give only sizes, and so may also come from data.
+SIZE_INPUTS = {
+    "ConstantOfShape": [0],
+    "Expand|OneHot|Pad|Reshape|Split|Tile": [1],
+    "Range": [0, 1, 2],
+    "Slice": [1, 2],
+}
+
+
+def positions_in(table, node):
+    return {
+        k for pattern, positions in table.items() if re.fullmatch(pattern, node.op_type) for k in positions
+    }
+
 
 def supported_cases():
     listing = subprocess.run([PROGRAM, "list", "operators"], capture_output=True, text=True, check=True)
@@ -49,9 +63,16 @@ def supported_cases():
         cases = collect_testcases()
     # An expanded case repeats another one with simpler operators.
     return [
-        pytest.param(case, marks=pytest.mark.xfail(case.name == DISPUTED, reason="disputed", strict=True))
+        pytest.param(
+            case,
+            sizes_are_data,
+            id=case.name.removeprefix("test_") + "_from_data" * sizes_are_data,
+            marks=pytest.mark.xfail(case.name == DISPUTED, reason="disputed", strict=True),
+        )
         for case in cases
         if "_expanded" not in case.name and all(node.op_type in operators for node in case.model.graph.node)
+        for sizes_are_data in (False, True)
+        if not sizes_are_data or positions_in(SIZE_INPUTS, case.model.graph.node[0])
     ]
 
 
@@ -59,16 +80,18 @@ def to_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-def prepare(case):
+def prepare(case, sizes_are_data):
     """Returns the case's model, with compile-time inputs as initialisers, and its other inputs."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     inputs = {port.name: value for port, value in zip(model.graph.input, case.data_sets[0][0], strict=True)}
     for node in model.graph.node:
-        for pattern, positions in COMPILE_TIME_INPUTS.items():
-            for position, name in enumerate(node.input):
-                if re.fullmatch(pattern, node.op_type) and position in positions and name in inputs:
-                    model.graph.initializer.append(numpy_helper.from_array(to_array(inputs.pop(name)), name))
+        fixed = positions_in(COMPILE_TIME_INPUTS, node) - positions_in(
+            SIZE_INPUTS if sizes_are_data else {}, node
+        )
+        for position, name in enumerate(node.input):
+            if position in fixed and name in inputs:
+                model.graph.initializer.append(numpy_helper.from_array(to_array(inputs.pop(name)), name))
     return model, inputs
 
 
@@ -107,9 +130,9 @@ def assert_matches(case, outputs):
             np.testing.assert_array_equal(output, expected)
 
 
-@pytest.mark.parametrize("case", supported_cases(), ids=lambda case: case.name.removeprefix("test_"))
-def test_node_case(case, ingot, run_model, tmp_path):
-    model, inputs = prepare(case)
+@pytest.mark.parametrize(("case", "sizes_are_data"), supported_cases())
+def test_node_case(case, sizes_are_data, ingot, run_model, tmp_path):
+    model, inputs = prepare(case, sizes_are_data)
     for pattern, message in KNOWN_REFUSALS.items():
         if re.match(f"test_{pattern}", case.name):
             onnx.save(model, tmp_path / "model.onnx")

@@ -198,6 +198,10 @@ TEST_F(Onnx, OpenDimensionsAreSymbolsUntilPinned) {
   expect_refusal({"[batch, ?, 3]"}, {{"y", {4, 5, 6}}});
   expect_refusal({"[batch, ?, 3]"}, {{"y", {4, 5}}});
   expect_refusal({"batch is already 4"}, {{"mask", {4, 5}}, {"y", {2, 5, 3}}});
+
+  const ir::Graph bounded = load({{"mask", {Extent::up_to(8), 5}}, {"y", {{}, {}, Extent::up_to(3)}}});
+  EXPECT_EQ(bounded[bounded.inputs[0].tensor].shape, (Shape{ir::symbol("batch", {0, 8}), y[1], 3}));
+  expect_refusal({"[?, ?, <=2]"}, {{"y", {{}, {}, Extent::up_to(2)}}});
 }
 
 TEST_F(Onnx, ShapeArithmeticVanishes) {
@@ -214,6 +218,19 @@ TEST_F(Onnx, ShapeArithmeticVanishes) {
   EXPECT_EQ(y.shape, (Shape{ir::symbol("batch"), 24}));
   EXPECT_EQ(y.name, "y");
   EXPECT_EQ(y.layers, Names{"flatten"});
+}
+
+TEST_F(Onnx, SizesThatPassThroughFloatsStayPlain) {
+  input("x", {"n"});
+  initializer("half", kFloat, 1).add_float_data(0.5);
+  add_node(graph, "Shape", {"x"}, "shape");
+  add_attribute(add_node(graph, "Cast", {"shape"}, "real"), "to", Kind::Int).set_i(kFloat);
+  add_node(graph, "Mul", {"real", "half"}, "halved");
+  add_node(graph, "Ceil", {"halved"}, "rounded");
+  add_attribute(add_node(graph, "Cast", {"rounded"}, "size"), "to", Kind::Int).set_i(kInt64);
+  add_node(graph, "ConstantOfShape", {"size"}, "y");
+  const ir::Graph imported = load();
+  EXPECT_EQ(imported[imported.outputs[0].tensor].shape, Shape{(ir::symbol("n") + 1) / 2});
 }
 
 TEST_F(Onnx, ExternalDataIsReadAtItsOffset) {

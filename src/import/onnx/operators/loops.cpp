@@ -58,6 +58,7 @@ Outputs loop(Node& node) {
     return ir::element_count(flag.shape()).is(1) && ops::traced_element(flag, 0, node.known()).is(1);
   };
   bool may_stop = node.has_input(1) && !is_true(node.boolean(1));
+  Tensor go;
   const auto iterate = [&](const Expr& iteration, const Tensors& carried) {
     ops::assume(graph, iteration < trips);
     Tensors inputs = {graph.from_elements(DType::I64, {}, {iteration}),
@@ -65,16 +66,17 @@ Outputs loop(Node& node) {
     inputs.insert(inputs.end(), carried.begin(), carried.end());
     const Outputs outputs = node.call(body, inputs);
     Iteration next = to_iteration(body, outputs, 1, carried);
-    next.go_on = outputs[0];
+    if (go.defined()) next.go_on = outputs[0];
     may_stop = may_stop || (node.has_input(1) && !is_true(outputs[0]));
     return next;
   };
   // Exporters give a plain `for` a condition that stays true. Without it, the stacks have known lengths.
   if (!may_stop) {
-    const Tensors results = graph.loop(trips, {}, initial, iterate);
+    const Tensors results = graph.loop(trips, go, initial, iterate);
     if (!may_stop) return results;
   }
-  return graph.loop(trips, node.boolean(1), initial, iterate);
+  go = node.boolean(1);
+  return graph.loop(trips, go, initial, iterate);
 }
 
 Integers one_for_each(Node& node, const std::string& name, size_t count) {
