@@ -74,7 +74,7 @@ def test_data_after_the_flatbuffer(compile_bytes, run_package):
 def test_all_that_is_unsupported_is_named_at_once(compile_bytes):
     model = Model(dtype="float32")
     x = model.input([1, 4])
-    for operator in "SVDF", "SVDF", "SVDF", "TFLite_Detection_PostProcess":
+    for operator in "SVDF", "UNIQUE", "SVDF", "TFLite_Detection_PostProcess":
         model.add(operator, [x], model.like(x))
     model.add("QUANTIZE", [x], model.tensor([1, 4], "int16"))
     model.outputs = [
@@ -82,7 +82,7 @@ def test_all_that_is_unsupported_is_named_at_once(compile_bytes):
     ]
     message = compile_bytes(model.to_bytes(), status=4)
     assert "SVDF (operator 0 and 1 more)" in message
-    assert "SVDF (operator 1)" in message
+    assert "UNIQUE (operator 1)" in message
     assert "custom operator 'TFLite_Detection_PostProcess'" in message
     assert "QUANTIZE with int16 tensors" in message
     assert "FULLY_CONNECTED with dynamic-range weights" in message
