@@ -21,7 +21,8 @@ Expr byte_pointer(const std::string& name) { return variable(name, Type::pointer
 class HostBuilder {
  public:
   /// With no workspace among the memories, the runtime supplies the memory.
-  HostBuilder(const Graph& graph, const target::Target& target, const memory::Memories& memories, const memory::Pins& pins)
+  HostBuilder(const Graph& graph, const target::Target& target, const memory::Memories& memories,
+              const memory::Pins& pins)
       : graph_(graph), schedule_(graph), reserves_(memories.workspace.empty()) {
     host_.storage = memory::assign_storage(graph, pins);
     generate_kernels(target, memories.holds_scratch);
@@ -38,7 +39,8 @@ class HostBuilder {
     Expr& dimensions = host_.program.dimensions;
     if (open) dimensions = variable("dimensions", Type::pointer_to(DType::I64));
     int position = 0;
-    for (const Expr& symbol : symbols) body.emplace_back(Let{symbol, cast(DType::Index, load(dimensions, position++))});
+    for (const Expr& symbol : symbols)
+      body.emplace_back(Let{symbol, cast(DType::Index, load(dimensions, position++))});
 
     note_checks(graph_.checks);
     for (const TensorId id : graph_.order()) {
@@ -62,7 +64,8 @@ class HostBuilder {
     memory::Storage& storage = host_.storage;
     const kernels::Addressing addressing = [&](TensorId id) { return storage.locations.at(id).position; };
     for (int step = 0; const TensorId id : storage.steps) {
-      const kernels::Kernel& kernel = kernels_.emplace_back(kernels::generate(graph_, id, addressing, target));
+      const kernels::Kernel& kernel =
+          kernels_.emplace_back(kernels::generate(graph_, id, addressing, target));
       if (plan_scratch && kernel.scratch_bytes > 0) {
         scratch_buffers_[step] = static_cast<int>(storage.buffers.size());
         storage.buffers.push_back({.bytes = kernel.scratch_bytes, .first = step, .last = step});
@@ -78,7 +81,8 @@ class HostBuilder {
     program.output_count = reserves_ ? 0 : static_cast<int>(graph_.outputs.size());
     const auto declare = [&](const std::string& name, size_t count, bool numbered) {
       for (size_t i = 0; i < count; ++i) {
-        program.host.parameters.push_back(byte_pointer(numbered || count > 1 ? name + std::to_string(i) : name));
+        program.host.parameters.push_back(
+            byte_pointer(numbered || count > 1 ? name + std::to_string(i) : name));
       }
     };
     declare("input", program.input_count, true);
@@ -112,7 +116,8 @@ class HostBuilder {
     };
     if (reserves_ && host_.slots[id] >= 0) return at(slot_pointer(host_.slots[id]), 0);
     if (buffer.space == Space::Input) return at(program.host.parameters[buffer.port], 0);
-    if (buffer.space == Space::Output) return at(program.host.parameters[program.input_count + buffer.port], 0);
+    if (buffer.space == Space::Output)
+      return at(program.host.parameters[program.input_count + buffer.port], 0);
     const memory::Place place = host_.plan.places[id].value_or(memory::Place{});
     return at(program.host.parameters[program.input_count + program.output_count + place.pool], place.offset);
   }
@@ -135,13 +140,16 @@ class HostBuilder {
   void add_scope(Schedule::Scope scope, Reserved reserved, Block& block) {
     for (const TensorId id : schedule_.nodes_in(scope)) {
       const Node& node = graph_[id];
-      const bool is_step = host_.steps.size() < kernels_.size() && host_.storage.steps[host_.steps.size()] == id;
+      const bool is_step =
+          host_.steps.size() < kernels_.size() && host_.storage.steps[host_.steps.size()] == id;
       if (is_step && reserves_) reserve(id, reserved, block);
       if (is_step) block.emplace_back(launch(id));
-      if (messages_.contains(id)) block.emplace_back(Assert{is_step ? scalar(id) : node.value, error(messages_[id])});
+      if (messages_.contains(id))
+        block.emplace_back(Assert{is_step ? scalar(id) : node.value, error(messages_[id])});
       if (node.kind == NodeKind::Size && !node.operands.empty() && !node.symbol.is_const()) {
         const Interval bounds = node.symbol.bounds();
-        block.emplace_back(Let{node.symbol, clamp(cast(DType::Index, scalar(node.operands.front())), bounds.min, bounds.max)});
+        block.emplace_back(Let{
+            node.symbol, clamp(cast(DType::Index, scalar(node.operands.front())), bounds.min, bounds.max)});
       }
       if (node.kind == NodeKind::If) {
         Block then = region(id, 0, reserved);
@@ -189,14 +197,15 @@ class HostBuilder {
     kernels::Kernel& kernel = kernels_[step];
     Launch call{step, {}, kernel.function.parameters, kernel.split};
     for (size_t i = 0; const auto& [tensor, elements] : kernel.arguments) {
-      call.arguments[i++] = pointer_into(host_.storage.locations.at(tensor).buffer, graph_[tensor].dtype, elements);
+      call.arguments[i++] =
+          pointer_into(host_.storage.locations.at(tensor).buffer, graph_[tensor].dtype, elements);
     }
     if (scratch_buffers_.contains(step)) {
       kernel.function.parameters.push_back(kernel_frame().scratch);
       call.arguments.push_back(pointer_into(scratch_buffers_[step], DType::U8, 0));
     }
-    const auto [named, is_new] =
-        names_.try_emplace(to_string(kernel.function), fmt::format("{}_{}", kernel.function.name, names_.size()));
+    const auto [named, is_new] = names_.try_emplace(
+        to_string(kernel.function), fmt::format("{}_{}", kernel.function.name, names_.size()));
     call.kernel = kernel.function.name = named->second;
     if (is_new) host_.program.kernels.push_back(std::move(kernel.function));
     host_.steps.push_back({call.kernel, graph_[id].layers, kernel.macs, kernel.scratch_bytes});
@@ -207,8 +216,8 @@ class HostBuilder {
   Schedule schedule_;
   bool reserves_;
   HostProgram host_;
-  std::vector<kernels::Kernel> kernels_;          ///< of each step
-  std::unordered_map<int, int> scratch_buffers_;  ///< by step
+  std::vector<kernels::Kernel> kernels_;                ///< of each step
+  std::unordered_map<int, int> scratch_buffers_;        ///< by step
   std::unordered_map<std::string, std::string> names_;  ///< of kernels, by their text
   std::unordered_map<TensorId, std::string> messages_;  ///< of checks, by their conditions
 };
@@ -218,13 +227,16 @@ class HostBuilder {
 std::optional<TensorId> find_unbounded(const Graph& graph) {
   constexpr int64_t kFewElements = int64_t{1} << 20;
   constexpr int64_t kTooManyElements = int64_t{1} << 32;
-  const auto has_no_bound = [](const Expr& symbol) { return symbol.bounds().max >= std::numeric_limits<int32_t>::max(); };
+  const auto has_no_bound = [](const Expr& symbol) {
+    return symbol.bounds().max >= std::numeric_limits<int32_t>::max();
+  };
   std::vector<TensorId> tensors;
   std::ranges::transform(graph.inputs, std::back_inserter(tensors), &Port::tensor);
   std::ranges::copy(graph.order(), std::back_inserter(tensors));
   for (const TensorId id : tensors) {
     const Expr elements = element_count(graph[id].shape);
-    const int64_t limit = std::ranges::any_of(find_all(Op::Var, {elements}), has_no_bound) ? kFewElements : kTooManyElements;
+    const int64_t limit =
+        std::ranges::any_of(find_all(Op::Var, {elements}), has_no_bound) ? kFewElements : kTooManyElements;
     if (!elements.is_const() && elements.bounds().max > limit) return id;
   }
   return {};

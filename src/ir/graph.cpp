@@ -81,6 +81,7 @@ std::vector<TensorId> Node::sources() const {
 
 std::vector<TensorId*> Node::references() {
   std::vector<TensorId*> all;
+  all.reserve(operands.size() + parameters.size());
   for (TensorId& operand : operands) all.push_back(&operand);
   for (TensorId& parameter : parameters) all.push_back(&parameter);
   for (Region& region : regions) {

@@ -42,7 +42,8 @@ Schedule::Schedule(const Graph& graph, const std::vector<TensorId>& roots)
     if (scope.loop < 0) continue;
     const Node& loop = graph[scope.loop];
     const auto carried = std::span(loop.regions.front().results).first(loop.operands.size());
-    std::ranges::stable_partition(scope.nodes, [&](TensorId id) { return uses_[id] > 1 || std::ranges::count(carried, id) == 0; });
+    std::ranges::stable_partition(
+        scope.nodes, [&](TensorId id) { return uses_[id] > 1 || std::ranges::count(carried, id) == 0; });
   }
 }
 

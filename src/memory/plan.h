@@ -27,8 +27,8 @@ struct Plan {
   int64_t live_bytes = 0;  ///< which no workspace could be smaller than
 };
 
-/// An open size counts at its upper bound. With no workspace, only the weights are placed. Ports that lie in the workspace have their lifetimes stretched to the run's
-/// ends.
+/// An open size counts at its upper bound. With no workspace, only the weights are placed. Ports that lie in
+/// the workspace have their lifetimes stretched to the run's ends.
 Plan plan(Storage& storage, const Memories& memories);
 
 }  // namespace ingot::memory

@@ -121,7 +121,8 @@ class Assignment {
         const Expr& iteration = graph_[node.parameters.back()].symbol;
         Shape stack = graph_[result].shape;
         stack.insert(stack.begin(), iteration + 1);
-        locate(result, {buffer, iteration * element_count(graph_[result].shape) + dense(graph_[result]), stack});
+        locate(result,
+               {buffer, iteration * element_count(graph_[result].shape) + dense(graph_[result]), stack});
       }
     }
   }
@@ -146,22 +147,26 @@ class Assignment {
     for (const TensorId id : schedule_.nodes_in(scope)) {
       const Node& node = graph_[id];
       const auto step = static_cast<int>(storage_.steps.size());
-      const bool is_step = node.is_computed() && !element_count(node.shape).is(0) && !host_checks_.contains(id);
+      const bool is_step =
+          node.is_computed() && !element_count(node.shape).is(0) && !host_checks_.contains(id);
       if (is_step) storage_.steps.push_back(id);
       if (is_step || node.kind == NodeKind::If || node.kind == NodeKind::Size) {
         uses_.push_back({id, step});
         for (const TensorId source : is_step ? node.sources() : node.operands) last_reader_[source] = id;
       }
-      for (size_t region = 0; region < node.regions.size(); ++region) list_steps(schedule_.scope_inside(id, region));
-      if (node.kind == NodeKind::Loop) loops_.push_back({id, step, static_cast<int>(storage_.steps.size()) - 1});
+      for (size_t region = 0; region < node.regions.size(); ++region)
+        list_steps(schedule_.scope_inside(id, region));
+      if (node.kind == NodeKind::Loop)
+        loops_.push_back({id, step, static_cast<int>(storage_.steps.size()) - 1});
     }
   }
 
   /// Whether each element of `source` is read for the last time just before its place would be written.
   bool can_overwrite(TensorId source, TensorId id) const {
     const Node& node = graph_[id];
-    if (pins_.contains(source) || pins_.contains(id) || !own_buffer_.contains(source) || last_reader_.at(source) != id ||
-        schedule_.scope_of(source) != schedule_.scope_of(id) || graph_[source].dtype != node.dtype ||
+    if (pins_.contains(source) || pins_.contains(id) || !own_buffer_.contains(source) ||
+        last_reader_.at(source) != id || schedule_.scope_of(source) != schedule_.scope_of(id) ||
+        graph_[source].dtype != node.dtype ||
         element_count(graph_[source].shape) != element_count(node.shape)) {
       return false;
     }
@@ -183,7 +188,8 @@ class Assignment {
     const TensorId id = use.node;
     std::vector<TensorId> tensors = graph_[id].is_computed() ? graph_[id].sources() : graph_[id].operands;
     if (graph_[id].is_computed() && !storage_.locations.contains(id)) {
-      const auto spent = std::ranges::find_if(tensors, [&](TensorId source) { return can_overwrite(source, id); });
+      const auto spent =
+          std::ranges::find_if(tensors, [&](TensorId source) { return can_overwrite(source, id); });
       share_buffer(id, spent == tensors.end() ? new_buffer() : storage_.locations.at(*spent).buffer);
       own_buffer_.insert(id);
     }
@@ -196,11 +202,13 @@ class Assignment {
 
   /// What one iteration finds from before the loop, or leaves behind, must outlast all the others.
   void keep_through(const Span& span) {
-    const auto [begin, end] = std::pair(results_.lower_bound({span.loop, 0}), results_.lower_bound({span.loop + 1, 0}));
+    const auto [begin, end] =
+        std::pair(results_.lower_bound({span.loop, 0}), results_.lower_bound({span.loop + 1, 0}));
     for (const auto& [result, buffer] : std::ranges::subrange(begin, end)) touch(buffer, span.first);
     for (const auto& [result, buffer] : std::ranges::subrange(begin, end)) touch(buffer, span.last);
     for (Buffer& buffer : storage_.buffers) {
-      if (buffer.first < span.first && buffer.last >= span.first) buffer.last = std::max(buffer.last, span.last);
+      if (buffer.first < span.first && buffer.last >= span.first)
+        buffer.last = std::max(buffer.last, span.last);
     }
   }
 
@@ -237,9 +245,11 @@ std::vector<int> share_whole_buffers(const Storage& storage) {
     // The free block that grows least, and of those the smallest.
     const int64_t bytes = estimate(buffer.bytes);
     auto block = std::ranges::min_element(blocks, {}, [&](const Block& candidate) {
-      return std::tuple(candidate.last >= buffer.first, std::max<int64_t>(bytes - candidate.bytes, 0), candidate.bytes);
+      return std::tuple(candidate.last >= buffer.first, std::max<int64_t>(bytes - candidate.bytes, 0),
+                        candidate.bytes);
     });
-    if (block == blocks.end() || (block->last >= buffer.first && buffer.first >= 0)) block = blocks.emplace(blocks.end());
+    if (block == blocks.end() || (block->last >= buffer.first && buffer.first >= 0))
+      block = blocks.emplace(blocks.end());
     *block = {std::max(block->bytes, bytes), buffer.last};
     shared[id] = static_cast<int>(block - blocks.begin());
   }

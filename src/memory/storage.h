@@ -17,7 +17,7 @@ enum class Space : uint8_t { Input, Output, Weights, Workspace };
 struct Buffer {
   Space space = Space::Workspace;
   Device device = Device::Cpu;
-  int port = 0;  ///< of an input or output
+  int port = 0;    ///< of an input or output
   ir::Expr bytes;  ///< symbolic if a shape is open
   Bytes data;      ///< of weights
   int first = -1;  ///< the steps that use it
@@ -45,8 +45,8 @@ using Pins = std::map<ir::TensorId, int>;
 /// run.
 Storage assign_storage(const ir::Graph& graph, const Pins& pins = {});
 
-/// For executors whose memory has no offsets: a block for each buffer of the workspace, shared by those that are
-/// never in use together. Blocks count from 0, and other buffers get -1.
+/// For executors whose memory has no offsets: a block for each buffer of the workspace, shared by those that
+/// are never in use together. Blocks count from 0, and other buffers get -1.
 std::vector<int> share_whole_buffers(const Storage& storage);
 
 }  // namespace ingot::memory

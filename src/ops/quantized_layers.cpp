@@ -54,8 +54,9 @@ Tensor finish_sums(const Tensor& sums, const Tensor& weight_sums, int zero_point
     });
   }
   const auto value = [&](const Indices& i) {
-    return offsets.defined() ? sums(i) + offsets(broadcast_indices(sums.graph(), i, offsets.shape(), sums.shape()))
-                             : sums(i);
+    return offsets.defined()
+               ? sums(i) + offsets(broadcast_indices(sums.graph(), i, offsets.shape(), sums.shape()))
+               : sums(i);
   };
   return requantize(sums.graph(), sums.shape(), value, multipliers, output);
 }

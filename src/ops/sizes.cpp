@@ -115,7 +115,8 @@ Expr traced_element(const Tensor& x, int64_t position, ir::KnownElements& known)
 }
 
 bool is_plain_size(const Expr& value) {
-  return !value.reads_memory() && std::ranges::none_of(ir::subexpressions({value}), ir::is_float, &Expr::dtype);
+  return !value.reads_memory() &&
+         std::ranges::none_of(ir::subexpressions({value}), ir::is_float, &Expr::dtype);
 }
 
 Expr to_size(ir::Graph& graph, const Expr& value, Interval allowed, Outside outside) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "ir/evaluate.h"
 #include "passes/analysis.h"
@@ -29,12 +30,12 @@ std::vector<TensorId> constants_to_store(const Graph& graph) {
   std::vector<bool> needed(graph.size());
   for (const TensorId id : graph.results()) needed[id] = true;
   std::vector<TensorId> stored;
-  for (auto id = order.rbegin(); id != order.rend(); ++id) {
-    if (!needed[*id] || graph[*id].kind == NodeKind::Constant) continue;
-    if (constant[*id] && byte_estimate(graph[*id]) <= kAlwaysStoredBytes + kMostGrowth * origin_bytes[*id]) {
-      stored.push_back(*id);
+  for (const TensorId id : std::views::reverse(order)) {
+    if (!needed[id] || graph[id].kind == NodeKind::Constant) continue;
+    if (constant[id] && byte_estimate(graph[id]) <= kAlwaysStoredBytes + kMostGrowth * origin_bytes[id]) {
+      stored.push_back(id);
     } else {
-      for (const TensorId source : graph.dependencies(*id)) needed[source] = true;
+      for (const TensorId source : graph.dependencies(id)) needed[source] = true;
     }
   }
   return stored;

@@ -1,5 +1,5 @@
-// Outputs, the parts of Concats and the results of regions are written where they belong. A tensor can be that
-// for one of them only, and not if its place is fixed already.
+// Outputs, the parts of Concats and the results of regions are written where they belong. A tensor can be
+// that for one of them only, and not if its place is fixed already.
 #include <algorithm>
 
 #include "ir/schedule.h"
@@ -60,7 +60,9 @@ class Copies {
   TensorId copy_of(TensorId tensor) {
     const Shape& shape = graph_[tensor].shape;
     const Tensor source = graph_.tensor(source_of(tensor));
-    return graph_.compute(shape, [&](const Indices& i) { return source(reshape_indices(i, shape, source.shape())); }).id();
+    return graph_
+        .compute(shape, [&](const Indices& i) { return source(reshape_indices(i, shape, source.shape())); })
+        .id();
   }
 
   void claim(TensorId& tensor, Schedule::Scope scope) {

@@ -162,7 +162,7 @@ class Layouts {
     };
     const Tensor padded = graph_.compute(
         shape, [&](const Indices& i) { return inline_views(source.padded(shifted(i, 1), term.padding)); });
-    const Expr read = padded(shifted(term.read.args(), -1));
+    Expr read = padded(shifted(term.read.args(), -1));
     if (shape.empty() || estimate(shape.back()) >= 2 * kShortestPaddedRun) return read;
     return substitute(reorder(padded.node()), ir::bind(padded.node().axes(), read.args()));
   }

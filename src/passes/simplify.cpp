@@ -108,7 +108,8 @@ void simplify(Graph& graph) {
       node = graph.compute(node.shape, [&](const Indices&) { return int_const(node.dtype, 0); }).node();
       continue;
     }
-    if (node.kind == NodeKind::Concat) std::erase_if(node.operands, [&](TensorId operand) { return is_empty(graph[operand]); });
+    if (node.kind == NodeKind::Concat)
+      std::erase_if(node.operands, [&](TensorId operand) { return is_empty(graph[operand]); });
     node.transform([&](const Expr& expr) {
       return rewrite(expr, [&](const Expr& part) {
         return part.op() == Op::Read ? simplify_read(graph, part, replacement[tensor_of(part)]) : part;
