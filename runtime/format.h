@@ -16,6 +16,10 @@ constexpr int64_t kFormatVersion = 2;
 constexpr std::string_view kManifestMember = "manifest.json";
 constexpr std::string_view kLibraryMember = "library.so";
 constexpr std::string_view kWeightsMember = "weights.bin";
+// For the graph executor, TVM's names take the place of those two.
+constexpr std::string_view kGraphLibraryMember = "mod.so";
+constexpr std::string_view kGraphMember = "mod.json";
+constexpr std::string_view kParametersMember = "mod.params";
 constexpr std::string_view kChecksumsMember = "checksums.txt";
 
 Manifest parse_manifest(std::string_view text);

@@ -23,14 +23,18 @@ void run_step(ingot_context* context, int64_t /*step*/, ingot_kernel kernel, voi
   static_cast<Context*>(context)->pool->run(kernel, arguments, *split);
 }
 
+template <class Step>
+void record(const Context& context, int64_t number, const Step& step) {
+  using Seconds = std::chrono::duration<double>;
+  const Clock::time_point start = Clock::now();
+  step();
+  const Seconds elapsed = Clock::now() - start;
+  context.trace->push_back({number, Seconds(start - context.start).count(), elapsed.count()});
+}
+
 void time_step(ingot_context* context, int64_t step, ingot_kernel kernel, void* const* arguments,
                const ingot_split* split) {
-  using Seconds = std::chrono::duration<double>;
-  const Context& timed = *static_cast<Context*>(context);
-  const Clock::time_point start = Clock::now();
-  run_step(context, step, kernel, arguments, split);
-  const Seconds elapsed = Clock::now() - start;
-  timed.trace->push_back({step, Seconds(start - timed.start).count(), elapsed.count()});
+  record(*static_cast<Context*>(context), step, [&] { run_step(context, step, kernel, arguments, split); });
 }
 
 void* reserve_slot(ingot_context* context, int64_t slot, int64_t bytes) {
@@ -49,13 +53,14 @@ class Instance::State {
   State(const std::shared_ptr<Package::Contents>& contents, int threads)
       : package_(contents),
         manifest_(contents->manifest()),
-        entry_(contents->entry()),
-        workspace_(Mapping::of_zeros(manifest_.workspace_bytes)),
+        code_(contents->code()),
+        workspace_(Mapping::of_zeros(code_.graph ? 0 : manifest_.workspace_bytes)),
         pool_(threads, manifest_.scratch_bytes),
         slots_(manifest_.slots, manifest_.outputs.size()),
         dimensions_(manifest_.symbols.size()),
         input_data_(manifest_.inputs.size()),
         output_data_(manifest_.outputs.size()) {
+    if (code_.graph) graph_.emplace(*code_.graph, pool_);
     for (const TensorInfo& output : manifest_.outputs) {
       dimensions_.insert(dimensions_.end(), output.shape.begin(), output.shape.end());
     }
@@ -118,16 +123,25 @@ class Instance::State {
       context.parallel_for = time_step;
       context.start = Clock::now();
     }
-    const int32_t status = entry_(const_cast<void* const*>(inputs.data()), outputs.data(),
-                                  package_->weights(), workspace_.data(), &context);
+    if (graph_) {
+      graph_->bind(inputs, outputs);
+      for (int64_t step = 0; step < std::ssize(manifest_.steps); ++step) {
+        const auto work = [&] { graph_->run_step(step); };
+        trace != nullptr ? record(context, step, work) : work();
+      }
+      return;
+    }
+    const int32_t status = code_.entry(const_cast<void* const*>(inputs.data()), outputs.data(), code_.weights,
+                                       workspace_.data(), &context);
     if (status != 0) throw Error(manifest_.errors.at(status - 1));
   }
 
   std::shared_ptr<const Package::Contents> package_;
   const Manifest& manifest_;
-  ingot_entry entry_;
+  const Package::Contents::Code& code_;
   Mapping workspace_;
   ThreadPool pool_;
+  std::optional<GraphExecutor> graph_;
   Slots slots_;
   std::vector<int64_t> dimensions_;  ///< as in ingot_context
   std::vector<const void*> input_data_;

@@ -72,7 +72,9 @@ class Json::Parser {
     } else if (accept("\"")) {
       result.type_ = Type::String;
       result.text_ = rest_of_string();
-    } else if (!accept("true") && !accept("false") && !accept("null")) {
+    } else if (accept("true")) {
+      result.text_ = "true";
+    } else if (!accept("false") && !accept("null")) {
       result.type_ = Type::Number;
       result.text_ = take_while("+-.0123456789eE");
       double number = 0;

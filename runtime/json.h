@@ -18,6 +18,7 @@ class Json {
   const std::string& string() const;
   int64_t integer() const;
   double number() const;
+  bool is_true() const { return type_ == Type::Literal && text_ == "true"; }
 
  private:
   enum class Type : uint8_t { Literal, Number, String, Array, Object };
@@ -27,7 +28,7 @@ class Json {
 
   Type type_ = Type::Literal;
   std::string key_;   ///< within the enclosing object
-  std::string text_;  ///< of a literal, number or string
+  std::string text_;  ///< of a number, a string or `true`
   std::vector<Json> children_;
 };
 

@@ -28,8 +28,14 @@ Library::Library(std::span<const std::byte> image) : Library() {
   // number.
   handle_ = dlopen(("/proc/self/fd/" + std::to_string(descriptor_)).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr) throw failure(dlerror());
-  entry_ = reinterpret_cast<ingot_entry>(dlsym(handle_, INGOT_ENTRY_SYMBOL));
-  if (entry_ == nullptr) throw failure(INGOT_ENTRY_SYMBOL " is missing");
+}
+
+void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+void* Library::require(const char* symbol) const {
+  void* address = find(symbol);
+  if (address == nullptr) throw Error(std::string("its code has no ") + symbol);
+  return address;
 }
 
 Library::~Library() {

@@ -3,8 +3,6 @@
 #include <cstddef>
 #include <span>
 
-#include "ingot/abi.h"
-
 namespace ingot::runtime {
 
 /// Generated code, loaded from a shared object in memory. Nothing is written to disk.
@@ -15,14 +13,16 @@ class Library {
   Library& operator=(const Library&) = delete;
   ~Library();
 
-  ingot_entry entry() const { return entry_; }
+  /// Null if the library has no such symbol.
+  void* find(const char* symbol) const;
+  /// Throws Error instead.
+  void* require(const char* symbol) const;
 
  private:
   Library() = default;
 
   int descriptor_ = -1;
   void* handle_ = nullptr;
-  ingot_entry entry_ = nullptr;
 };
 
 }  // namespace ingot::runtime

@@ -77,6 +77,7 @@ Manifest parse_manifest(std::string_view text) {
   manifest.outputs = list_of(json["outputs"], read_tensor);
   manifest.symbols = list_of(json["symbols"], &Json::string);
   manifest.weight_bytes = read_size(json["weight_bytes"]);
+  manifest.links_weights = json.contains("links_weights") && json["links_weights"].is_true();
   manifest.workspace_bytes = read_size(json["workspace_bytes"]["cpu"]);
   manifest.scratch_bytes = read_size(json["scratch_bytes"]);
   manifest.slots = read_size(json["slots"]);

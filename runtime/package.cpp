@@ -21,29 +21,34 @@ Package::Contents::Contents(const std::string& path) : path_(path), file_(Mappin
     members_ = index_tar(file_.view());
     // Parsing comes first, so that a newer format is reported as such and not as damage.
     manifest_ = parse_manifest(as_text(member(kManifestMember)));
-    check_intact(kManifestMember);
-    weights_ = member(kWeightsMember);
-    if (std::cmp_not_equal(weights_.size(), manifest_.weight_bytes)) {
-      throw Error("its weights have the wrong size");
-    }
+    intact_member(kManifestMember);
   } catch (const Error& error) {
     throw unreadable(error);
   }
 }
 
-ingot_entry Package::Contents::entry() {
+const Package::Contents::Code& Package::Contents::code() {
   const std::lock_guard lock(loading_);
-  if (!library_) {
-    check_cpu();
-    try {
-      check_intact(kLibraryMember);
-      check_intact(kWeightsMember);  // which also maps their pages ahead of the first inference
-      library_.emplace(member(kLibraryMember));
-    } catch (const Error& error) {
-      throw unreadable(error);
-    }
+  if (code_) return *code_;
+  check_cpu();
+  try {
+    return code_.emplace(load());
+  } catch (const Error& error) {
+    throw unreadable(error);
   }
-  return library_->entry();
+}
+
+Package::Contents::Code Package::Contents::load() {
+  const bool is_graph = manifest_.executor == "graph";
+  // Checking the weights also maps their pages ahead of the first inference.
+  const std::span<const std::byte> weights = intact_member(is_graph ? kParametersMember : kWeightsMember);
+  const Library& library = library_.emplace(intact_member(is_graph ? kGraphLibraryMember : kLibraryMember));
+  if (is_graph) return {GraphProgram(as_text(intact_member(kGraphMember)), weights, library, manifest_)};
+  if (!manifest_.links_weights && std::cmp_not_equal(weights.size(), manifest_.weight_bytes)) {
+    throw Error("its weights have the wrong size");
+  }
+  return {.entry = reinterpret_cast<ingot_entry>(library.require(INGOT_ENTRY_SYMBOL)),
+          .weights = manifest_.links_weights ? library.require(INGOT_WEIGHTS_SYMBOL) : weights.data()};
 }
 
 std::span<const std::byte> Package::Contents::member(std::string_view name) const {
@@ -52,12 +57,13 @@ std::span<const std::byte> Package::Contents::member(std::string_view name) cons
   return found->second;
 }
 
-void Package::Contents::check_intact(std::string_view name) const {
+std::span<const std::byte> Package::Contents::intact_member(std::string_view name) const {
   Checksum checksum;
   checksum.add(member(name));
   if (as_text(member(kChecksumsMember)).find(checksum.line(name)) == std::string_view::npos) {
     throw Error("its " + std::string(name) + " is damaged");
   }
+  return member(name);
 }
 
 void Package::Contents::check_cpu() const {

@@ -6,6 +6,7 @@
 
 #include "ingot/runtime.h"
 #include "runtime/format.h"
+#include "runtime/graph_executor.h"
 #include "runtime/library.h"
 #include "runtime/mapping.h"
 #include "runtime/tar_index.h"
@@ -14,16 +15,23 @@ namespace ingot::runtime {
 
 class Package::Contents {
  public:
+  /// The graph, or else the entry and its weights.
+  struct Code {
+    std::optional<GraphProgram> graph;
+    ingot_entry entry = nullptr;
+    const void* weights = nullptr;
+  };
+
   explicit Contents(const std::string& path);
 
   const Manifest& manifest() const { return manifest_; }
-  const void* weights() const { return weights_.data(); }
   /// The first call checks the CPU, the weights and the code, and loads the code.
-  ingot_entry entry();
+  const Code& code();
 
  private:
   std::span<const std::byte> member(std::string_view name) const;
-  void check_intact(std::string_view name) const;
+  std::span<const std::byte> intact_member(std::string_view name) const;
+  Code load();
   void check_cpu() const;
   Error unreadable(const Error& why) const;
 
@@ -31,9 +39,9 @@ class Package::Contents {
   Mapping file_;
   TarIndex members_;
   Manifest manifest_;
-  std::span<const std::byte> weights_;
   std::mutex loading_;
   std::optional<Library> library_;
+  std::optional<Code> code_;
 };
 
 }  // namespace ingot::runtime

@@ -144,10 +144,12 @@ ThreadPool::ThreadPool(int threads, size_t scratch_bytes) {
 
 ThreadPool::~ThreadPool() = default;
 
+int ThreadPool::threads() const { return static_cast<int>(workers_.size()) + 1; }
+
 void ThreadPool::run(ingot_kernel kernel, void* const* arguments, const ingot_split& split) {
   if (split.rows <= 0 || split.channels <= 0) return;
   void* scratch = scratch_.data();
-  const int parts = part_count(split, static_cast<int>(workers_.size()) + 1);
+  const int parts = part_count(split, threads());
   if (parts == 1) {
     kernel(arguments, scratch, 0, split.rows, 0, split.channels);
     return;

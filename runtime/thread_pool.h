@@ -15,6 +15,7 @@ class ThreadPool {
   ThreadPool(int threads, size_t scratch_bytes);
   ~ThreadPool();
 
+  int threads() const;
   /// As `ingot_context::parallel_for`.
   void run(ingot_kernel kernel, void* const* arguments, const ingot_split& split);
 

@@ -45,6 +45,8 @@ typedef int32_t (*ingot_entry)(void* const* inputs, void* const* outputs, const 
                                void* workspace, ingot_context* context);
 
 #define INGOT_ENTRY_SYMBOL "ingot_main"
+/* With link-params, the library holds the weights under this name. */
+#define INGOT_WEIGHTS_SYMBOL "ingot_weights"
 
 #ifdef __cplusplus
 }

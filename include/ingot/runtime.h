@@ -81,6 +81,7 @@ struct Manifest {
   std::vector<TensorInfo> outputs;
   std::vector<std::string> symbols;  ///< the names of the inputs' open dimensions, each once
   int64_t weight_bytes = 0;
+  bool links_weights = false;   ///< whether they are inside the code
   int64_t workspace_bytes = 0;  ///< on the CPU, for each instance
   int64_t scratch_bytes = 0;    ///< for each thread
   int64_t slots = 0;            ///< the blocks that the vm executor reserves

@@ -16,16 +16,19 @@ namespace {
 void check_output(const CompileRequest& request) {
   const bool is_c = request.options.configuration.target.is_c;
   const std::string_view kind = is_c ? "c" : "llvm";
-  if (!request.output_format.empty() && request.output_format != (is_c ? "mlf" : "so")) {
-    refuse("target {} has no output format '{}'; --target llvm gives so, and --target c gives mlf", kind,
-           request.output_format);
+  const bool is_mlf = request.options.configuration.writes_mlf();
+  if (!request.output_format.empty() && request.output_format != (is_mlf ? "mlf" : "so")) {
+    refuse(
+        "target {} with runtime {} has no output format '{}'; --target llvm gives so, and --runtime crt or "
+        "--target c gives mlf",
+        kind, request.options.configuration.runtime.kind().name, request.output_format);
   }
   for (const std::string& format : request.options.dump_formats) {
     if (is_c ? format == "ll" || format == "asm" : format == "c") {
       refuse("target {} has no {} to dump; --target llvm has ll and asm, and --target c has c", kind, format);
     }
   }
-  if (request.append && !is_c)
+  if (request.append && !is_mlf)
     refuse("only a C archive holds several models; leave --append out, or use --target c");
   const std::string suffix = lower_case(request.output.extension().string());
   if (suffix == ".so" || suffix == ".a" || suffix == ".o") {

@@ -67,6 +67,45 @@ std::vector<mlf::Storage> describe_storage(const ir::Graph& graph, const executo
   return list;
 }
 
+/// The graph executor's storage ids stand for several buffers each, and lie in no pool.
+std::vector<mlf::Storage> merge_storage(const std::vector<mlf::Storage>& buffers,
+                                        const executor::GraphForm& form) {
+  std::vector<mlf::Storage> list;
+  for (size_t buffer = 0; const int id : form.storage_ids) {
+    const mlf::Storage& part = buffers[buffer++];
+    if (id == std::ssize(list)) list.push_back({.first = part.first});
+    if (id < 0) continue;
+    mlf::Storage& whole = list[id];
+    whole.first = std::min(whole.first, part.first);
+    whole.last = std::max(whole.last, part.last);
+    std::ranges::copy(part.tensors, std::back_inserter(whole.tensors));
+  }
+  for (const executor::GraphNode& node : form.nodes) {
+    if (node.function.empty()) list[node.outputs.front().storage_id].input = node.name;
+    for (const executor::GraphEntry& entry : node.outputs) {
+      const int64_t bytes = ir::element_count(ir::to_shape(entry.shape)).attribute() * size_of(entry.dtype);
+      list[entry.storage_id].bytes = std::max(list[entry.storage_id].bytes, bytes);
+    }
+  }
+  return list;
+}
+
+void add_sources(const executor::HostProgram& host, const std::optional<executor::GraphForm>& form,
+                 mlf::Module& module) {
+  std::vector<std::vector<std::string>> layers(host.steps.size());
+  std::ranges::transform(host.steps, layers.begin(), &executor::Step::layers);
+  const std::string prefix = mlf::prefix_of(module.name);
+  std::vector<ir::Function> steps = form ? form->steps : std::vector<ir::Function>();
+  for (ir::Function& step : steps) {
+    module.steps.push_back({step.name, step.parameters.size() - 1});
+    step.name = fmt::format("step_{}", module.steps.size() - 1);
+  }
+  emit::c::Source source = form ? emit::c::emit(host.program.kernels, std::move(steps), prefix, layers)
+                                : emit::c::emit(host.program, prefix, layers);
+  module.kernel_source = std::move(source.kernels);
+  module.host_source = std::move(source.host);
+}
+
 /// For a kernel that several steps share, each size is the largest of theirs.
 std::vector<mlf::KernelSizes> describe_kernels(const ir::Graph& graph, const executor::HostProgram& host) {
   std::vector<mlf::KernelSizes> kernels;
@@ -92,6 +131,12 @@ std::vector<mlf::KernelSizes> describe_kernels(const ir::Graph& graph, const exe
 }  // namespace
 
 memory::Memories firmware_memories(const ir::Graph& graph, const target::Configuration& configuration) {
+  if (configuration.executor.kind().name == "graph") {
+    return {.constant = pools_of({}),
+            .workspace = pools_of({}),
+            .constant_alignment = sizeof(double),
+            .holds_scratch = true};
+  }
   int64_t constant_alignment = configuration.executor.get<int64_t>("constant-byte-alignment");
   int64_t workspace_alignment = configuration.executor.get<int64_t>("workspace-byte-alignment");
   for (const ir::TensorId id : graph.order()) {
@@ -107,22 +152,30 @@ memory::Memories firmware_memories(const ir::Graph& graph, const target::Configu
 }
 
 mlf::Module make_module(const std::string& name, const ir::Graph& graph, const executor::HostProgram& host,
+                        const std::optional<executor::GraphForm>& form, const memory::Memories& memories,
                         const target::Configuration& configuration) {
-  check_sizes(graph, host);
-  std::vector<std::vector<std::string>> layers(host.steps.size());
-  std::ranges::transform(host.steps, layers.begin(), &executor::Step::layers);
-  emit::c::Source source = emit::c::emit(host.program, mlf::prefix_of(name), layers);
-  const memory::Memories memories = firmware_memories(graph, configuration);
-  mlf::Module module{.name = name,
-                     .is_packed = configuration.executor.get<std::string>("interface-api") == "packed",
-                     .is_system_lib = configuration.runtime.get<bool>("system-lib"),
-                     .graph = ir::to_string(graph),
-                     .kernel_source = std::move(source.kernels),
-                     .host_source = std::move(source.host),
-                     .pools = describe_pools(host, memories),
-                     .storage = describe_storage(graph, host),
-                     .kernels = describe_kernels(graph, host),
-                     .live_bytes = host.plan.live_bytes};
+  if (host.program.dimensions.defined() && !configuration.target.is_c) {
+    refuse(
+        "runtime crt needs inputs and outputs of fixed shapes; pin them with --input-shapes, or use "
+        "--runtime cpp");
+  }
+  mlf::Module module{
+      .name = name,
+      .is_packed = form || configuration.executor.get<std::string>("interface-api") == "packed",
+      .is_system_lib = configuration.runtime.get<bool>("system-lib"),
+      .graph = ir::to_string(graph),
+      .pools = describe_pools(host, memories),
+      .storage = describe_storage(graph, host),
+      .kernels = describe_kernels(graph, host),
+      .live_bytes = host.plan.live_bytes};
+  if (configuration.target.is_c) {
+    check_sizes(graph, host);
+    add_sources(host, form, module);
+  }
+  if (form) {
+    module.storage = merge_storage(module.storage, *form);
+    module.pools.resize(configuration.executor.get<bool>("link-params") ? 1 : 0);
+  }
   // The ports have the first storage ids.
   for (size_t id = 0; memories.holds_ports && id < graph.inputs.size() + graph.outputs.size(); ++id) {
     module.ports.push_back(module.storage[id].place.value());

@@ -1,7 +1,7 @@
-// The pipeline's ends for the target `c`.
+// The pipeline's ends for Model Library Format.
 #pragma once
 
-#include "executor/host_program.h"
+#include "executor/graph_form.h"
 #include "package/mlf/module.h"
 #include "target/configuration.h"
 
@@ -10,9 +10,11 @@ namespace ingot::driver {
 /// The pools and alignments that the user has chosen, for this graph's element types.
 memory::Memories firmware_memories(const ir::Graph& graph, const target::Configuration& configuration);
 
-/// Emits the C, and describes its memory. The manifest is left to the caller.
+/// Describes the memory and, for target c, emits the C. The manifest is left to the caller.
 package::mlf::Module make_module(const std::string& name, const ir::Graph& graph,
                                  const executor::HostProgram& host,
+                                 const std::optional<executor::GraphForm>& form,
+                                 const memory::Memories& memories,
                                  const target::Configuration& configuration);
 
 }  // namespace ingot::driver

@@ -76,7 +76,7 @@ std::vector<std::string> pin_batch(const ir::Graph& graph, const ModelSource& so
   if (!only_batch) {
     refuse(
         "{}: dimensions are left open in {}, but C and the graph executor need fixed shapes; give their "
-        "sizes in the form --input-shapes \"{}\"",
+        "sizes in the form --input-shapes \"{}\", or use --target llvm --executor vm",
         source.path.string(), fmt::join(open_shapes, ", "), fmt::join(examples, " "));
   }
   return names;

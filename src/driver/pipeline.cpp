@@ -1,10 +1,10 @@
 #include "driver/pipeline.h"
 
+#include "driver/back_end.h"
 #include "driver/firmware.h"
 #include "driver/pins.h"
 #include "emit/legalize.h"
-#include "emit/native/native.h"
-#include "executor/host_program.h"
+#include "executor/graph_form.h"
 #include "passes/passes.h"
 #include "support/error.h"
 
@@ -48,7 +48,11 @@ const std::vector<GraphPass>& graph_passes() {
          passes::hoist_operands(graph, kernel_target(options));
        }},
       {"fold-constants", [](ir::Graph& graph, const CompileOptions&) { passes::fold_constants(graph); }},
-      {"insert-copies", [](ir::Graph& graph, const CompileOptions&) { passes::insert_copies(graph); }},
+      {"insert-copies",
+       [](ir::Graph& graph, const CompileOptions& options) {
+         passes::insert_copies(graph,
+                               /*whole_buffers=*/options.configuration.executor.kind().name == "graph");
+       }},
   };
   return all;
 }
@@ -71,6 +75,7 @@ void after_loop_pass(const std::string& name, const ir::Program& program, const 
 /// The executor that was named; otherwise aot, unless a size has no bound.
 std::string choose_executor(const ir::Graph& graph, const target::Configuration& configuration) {
   const std::string& named = configuration.executor.kind().name;
+  if (named == "graph") executor::require_straight_line(graph);
   const std::optional<ir::TensorId> unbounded = executor::find_unbounded(graph);
   if (!unbounded || named == "vm") return named;
   const bool needs_aot = configuration.target.is_c || configuration.runtime.kind().name != "cpp";
@@ -136,17 +141,7 @@ Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) 
   after_loop_pass("legalize", host.program, options);
   built.contents = describe(host);
   built.contents.manifest.executor = executor_name;
-
-  if (target.is_c) {
-    progress.stage("writing C");
-    built.module = make_module(options.module_name, graph, host, configuration);
-    if (wanted("c")) built.dumps["c"] = built.module->kernel_source;
-    return built;
-  }
-  emit::NativeCode code = emit::compile_native(host.program, target, {wanted("ll"), wanted("asm")}, progress);
-  if (wanted("ll")) built.dumps["ll"] = std::move(code.llvm);
-  if (wanted("asm")) built.dumps["asm"] = std::move(code.assembly);
-  built.contents.library = emit::link_library(code.objects);
+  emit_code(graph, host, memories, options, built, progress);
   return built;
 }
 

@@ -17,7 +17,8 @@ struct Build {
   /// Of the manifest, only what the pipeline decides: the three sizes, the steps and the errors. `compile`
   /// adds the target, the inputs and the outputs.
   package::Contents contents;
-  std::optional<package::mlf::Module> module;  ///< for target c, in place of the library and the weights
+  std::optional<package::mlf::Module>
+      module;  ///< for Model Library Format, in place of the library and the weights
   /// The text for each of `CompileOptions::dump_formats`.
   std::map<std::string, std::string> dumps;
 };

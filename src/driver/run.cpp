@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <deque>
 
+#include "driver/link_module.h"
 #include "driver/report.h"
 #include "driver/run_firmware.h"
 #include "driver/stopwatch.h"
 #include "package/mlf/archive.h"
 #include "support/error.h"
+#include "support/process.h"
 
 namespace ingot::driver {
 namespace {
@@ -124,6 +126,29 @@ RunResult run_on_cpu(const RunRequest& request, Progress& progress) {
   return result;
 }
 
+RunResult run_archive(const RunRequest& request, Progress& progress) {
+  const Files archive = package::mlf::read_archive(request.package);
+  const TemporaryFolder folder;
+  RunRequest linked = request;
+  linked.package = folder.path() / request.package.filename();
+  const Stopwatch linking;
+  try {
+    package::mlf::StoredModule module = package::mlf::find_module(archive, request.module_name);
+    if (!needs_linking(module)) return run_firmware(request, std::move(module), progress);
+    if (module.objects.empty() && request.device != "cpu") {
+      refuse("a board has no graph executor; use --device cpu, or compile with --executor aot");
+    }
+    progress.stage("linking");
+    link_module(module, linked.package);
+  } catch (const UserError& error) {
+    refuse("{}: {}", request.package.string(), error.what());
+  }
+  const double link_ms = linking.milliseconds();
+  RunResult result = run_on_cpu(linked, progress);
+  result.load_ms += link_ms;
+  return result;
+}
+
 }  // namespace
 
 RunResult run(const RunRequest& request, Progress& progress) {
@@ -138,7 +163,7 @@ RunResult run(const RunRequest& request, Progress& progress) {
   RunResult result;
   try {
     const bool is_c = package::mlf::is_archive(map_file(request.package));
-    result = is_c ? run_firmware(request, progress) : run_on_cpu(request, progress);
+    result = is_c ? run_archive(request, progress) : run_on_cpu(request, progress);
   } catch (const runtime::Error& error) {
     throw UserError(error.what());
   }

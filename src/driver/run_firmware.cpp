@@ -121,16 +121,7 @@ struct Recipe {
 };
 
 Recipe host_recipe(const Words& common) {
-  Words compiler = words_of_variable("CC");
-  if (compiler.empty()) {
-    compiler = {find_tool({"cc", "gcc"})};
-  } else if (const auto path = find_program(compiler[0])) {
-    compiler[0] = *path;
-  } else {
-    refuse("CC names {}, which is not installed; unset CC, or install the Debian package gcc", compiler[0]);
-  }
-  return {{compiler + common + words_of_variable("CFLAGS") + Words{"hosted.c", "-o", "program"}},
-          {"./program"}};
+  return {{host_compiler(common + Words{"hosted.c", "-o", "program"})}, {"./program"}};
 }
 
 Recipe board_recipe(const Board& board, const Words& common) {
@@ -290,17 +281,24 @@ class Session {
 
 }  // namespace
 
-RunResult run_firmware(const RunRequest& request, Progress& progress) {
+Words host_compiler(const Words& arguments) {
+  Words compiler = words_of_variable("CC");
+  if (compiler.empty()) {
+    compiler = {find_tool({"cc", "gcc"})};
+  } else if (const auto path = find_program(compiler[0])) {
+    compiler[0] = *path;
+  } else {
+    refuse("CC names {}, which is not installed; unset CC, or install the Debian package gcc", compiler[0]);
+  }
+  return compiler + arguments + words_of_variable("CFLAGS");
+}
+
+RunResult run_firmware(const RunRequest& request, mlf::StoredModule module, Progress& progress) {
   if (request.profile || !request.trace.empty())
     refuse(
         "--profile does not work on a C package, nor does --trace; compile for --target llvm to see each "
         "kernel's time");
-  const Files archive = mlf::read_archive(request.package);
-  try {
-    return Session(request, mlf::find_module(archive, request.module_name), progress).run();
-  } catch (const UserError& error) {
-    refuse("{}: {}", request.package.string(), error.what());
-  }
+  return Session(request, std::move(module), progress).run();
 }
 
 }  // namespace ingot::driver

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/run.h"
+#include "package/mlf/archive.h"
 #include "support/files.h"
 
 namespace ingot {
@@ -12,6 +13,9 @@ Files harness_files();
 namespace ingot::driver {
 
 /// On this machine through $CC, or on an emulated board.
-RunResult run_firmware(const RunRequest& request, Progress& progress);
+RunResult run_firmware(const RunRequest& request, package::mlf::StoredModule module, Progress& progress);
+
+/// The command that runs $CC, or else cc, on these arguments and $CFLAGS.
+std::vector<std::string> host_compiler(const std::vector<std::string>& arguments);
 
 }  // namespace ingot::driver

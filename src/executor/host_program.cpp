@@ -196,19 +196,21 @@ class HostBuilder {
     const auto step = static_cast<int>(host_.steps.size());
     kernels::Kernel& kernel = kernels_[step];
     Launch call{step, {}, kernel.function.parameters, kernel.split};
+    std::vector<int> buffers;
     for (size_t i = 0; const auto& [tensor, elements] : kernel.arguments) {
-      call.arguments[i++] =
-          pointer_into(host_.storage.locations.at(tensor).buffer, graph_[tensor].dtype, elements);
+      buffers.push_back(host_.storage.locations.at(tensor).buffer);
+      call.arguments[i++] = pointer_into(buffers.back(), graph_[tensor].dtype, elements);
     }
     if (scratch_buffers_.contains(step)) {
       kernel.function.parameters.push_back(kernel_frame().scratch);
-      call.arguments.push_back(pointer_into(scratch_buffers_[step], DType::U8, 0));
+      call.arguments.push_back(pointer_into(buffers.emplace_back(scratch_buffers_[step]), DType::U8, 0));
     }
     const auto [named, is_new] = names_.try_emplace(
         to_string(kernel.function), fmt::format("{}_{}", kernel.function.name, names_.size()));
     call.kernel = kernel.function.name = named->second;
     if (is_new) host_.program.kernels.push_back(std::move(kernel.function));
-    host_.steps.push_back({call.kernel, graph_[id].layers, kernel.macs, kernel.scratch_bytes});
+    host_.steps.push_back(
+        {call.kernel, graph_[id].layers, kernel.macs, kernel.scratch_bytes, std::move(buffers)});
     return call;
   }
 

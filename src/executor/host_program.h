@@ -17,6 +17,7 @@ struct Step {
   std::vector<std::string> layers;
   int64_t macs = 0;
   int64_t scratch_bytes = 0;
+  std::vector<int> buffers;  ///< that its pointer arguments lie in
 };
 
 struct HostProgram {

@@ -45,6 +45,7 @@ Json to_json(const runtime::Manifest& manifest) {
           {"outputs", describe(manifest.outputs)},
           {"symbols", manifest.symbols},
           {"weight_bytes", manifest.weight_bytes},
+          {"links_weights", manifest.links_weights},
           {"workspace_bytes", {{"cpu", manifest.workspace_bytes}}},
           {"scratch_bytes", manifest.scratch_bytes},
           {"slots", manifest.slots},

@@ -39,8 +39,16 @@ void write(const Contents& contents, OutputFile& file) {
     archive.add(name, pieces);
   };
   add(runtime::kManifestMember, {Bytes::own(to_text(to_json(contents.manifest)))});
-  add(runtime::kLibraryMember, {contents.library});
-  add(runtime::kWeightsMember, lay_out(contents.weights, contents.manifest.weight_bytes));
+  if (contents.graph) {
+    add(runtime::kGraphLibraryMember, {contents.library});
+    add(runtime::kGraphMember, {Bytes::own(contents.graph->json)});
+    add(runtime::kParametersMember, contents.graph->parameters);
+  } else {
+    const runtime::Manifest& manifest = contents.manifest;
+    add(runtime::kLibraryMember, {contents.library});
+    add(runtime::kWeightsMember,
+        manifest.links_weights ? std::vector<Bytes>() : lay_out(contents.weights, manifest.weight_bytes));
+  }
   archive.add(runtime::kChecksumsMember, {Bytes::own(std::move(checksums))});
   archive.finish();
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "ingot/runtime.h"
+#include "package/graph_files.h"
 #include "support/bytes.h"
 
 namespace ingot {
@@ -19,9 +21,10 @@ struct WeightPiece {
 
 struct Contents {
   runtime::Manifest manifest;
-  Bytes library;  ///< an ELF shared object that exports INGOT_ENTRY_SYMBOL
+  Bytes library;  ///< an ELF shared object that exports INGOT_ENTRY_SYMBOL, or a graph's functions
   /// In any order, without overlap, within `manifest.weight_bytes`. The gaps are zeros.
   std::vector<WeightPiece> weights;
+  std::optional<GraphFiles> graph;  ///< for that executor, in place of the weights
 };
 
 /// Streams the package as a tar archive. The same contents always give the same bytes.

@@ -59,6 +59,16 @@ std::string c_comment(std::string_view text) {
   return comment + " */";
 }
 
+std::string c_string(std::string_view text) {
+  std::string literal = "\"";
+  for (const char byte : text) {
+    // A question mark could start a trigraph.
+    const bool is_plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '?';
+    literal += is_plain ? std::string(1, byte) : fmt::format("\\{:03o}", static_cast<uint8_t>(byte));
+  }
+  return literal + '"';
+}
+
 std::string c_float(double value, bool single) {
   const char* suffix = single ? "f" : "";
   const bool has_short_decimal = std::abs(value) < 1e7 && value * 256 == std::floor(value * 256);

@@ -13,6 +13,9 @@ std::string c_sanitized(std::string_view text);
 /// "/* text */", on one line of plain ASCII that nothing in `text` can end.
 std::string c_comment(std::string_view text);
 
+/// A string literal, in plain ASCII.
+std::string c_string(std::string_view text);
+
 /// A literal with exactly this finite value, of type float if `single` and else double.
 std::string c_float(double value, bool single);
 

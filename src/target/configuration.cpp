@@ -1,10 +1,10 @@
 #include "target/configuration.h"
 
 #include <algorithm>
-#include <bit>
 #include <cctype>
 
 #include "support/error.h"
+#include "target/executors.h"
 
 namespace ingot::target {
 namespace {
@@ -83,65 +83,6 @@ Target resolve_targets(std::vector<Options>& targets, Words& notices) {
   return resolve_c(last);
 }
 
-void complete_for_c(Configuration& configuration) {
-  Options& executor = configuration.executor;
-  if (configuration.runtime.kind().name != "crt") {
-    refuse(
-        "target c does not work with runtime cpp; use --runtime crt, which `ingot run` also runs on this "
-        "machine");
-  }
-  if (executor.kind().name == "vm") {
-    refuse("executor vm needs --target llvm and --runtime cpp; for C, use --executor aot");
-  }
-  const bool system_lib = configuration.runtime.get<bool>("system-lib");
-  if (!executor.is_given("interface-api") && !system_lib) executor.set("interface-api", "c");
-  const bool is_packed = executor.get<std::string>("interface-api") == "packed";
-  if (!is_packed && !executor.is_given("unpacked-api")) executor.set("unpacked-api", "true");
-  if (!is_packed && !executor.get<bool>("unpacked-api")) {
-    refuse("interface-api=c does not work with unpacked-api=false; leave --executor-aot-unpacked-api out");
-  }
-  if (!is_packed && system_lib) {
-    refuse(
-        "system-lib lists packed functions, so it does not work with interface-api=c; leave one of them out");
-  }
-  for (const char* name : {"workspace-byte-alignment", "constant-byte-alignment"}) {
-    constexpr uint64_t kMostAlignment = 65536;
-    const auto bytes = static_cast<uint64_t>(executor.get<int64_t>(name));
-    if (!std::has_single_bit(bytes) || bytes > kMostAlignment) {
-      refuse("{} must be a power of two up to {}, not {}", name, kMostAlignment, bytes);
-    }
-  }
-  Pools& pools = configuration.pools;
-  // Firmware must own the memory in which it finds the inputs and outputs.
-  if (configuration.passes.get<bool>("tir.usmp.use_workspace_io") && pools.workspace.empty()) {
-    pools.workspace.push_back({"arena"});
-  }
-  if (is_packed && !(pools.workspace.empty() && pools.constant.empty())) {
-    refuse("pools and tir.usmp.use_workspace_io need --executor-aot-interface-api=c, without system-lib");
-  }
-}
-
-void check_for_llvm(const Configuration& configuration) {
-  if (configuration.runtime.kind().name != "cpp") {
-    refuse("target llvm does not work with runtime crt; use --runtime cpp, or --target c for firmware");
-  }
-  const Options& executor = configuration.executor;
-  const bool is_aot = executor.kind().name == "aot";
-  const std::string interface = is_aot ? executor.get<std::string>("interface-api") : "packed";
-  const bool unpacked = is_aot && executor.get<bool>("unpacked-api");
-  if (interface != "packed" || unpacked) {
-    refuse(
-        "executor aot with interface-api={} and unpacked-api={} does not work with runtime cpp; "
-        "interface-api=packed with unpacked-api=false, the default, does",
-        interface, unpacked);
-  }
-  const Pools& pools = configuration.pools;
-  if (!pools.workspace.empty() || !pools.constant.empty() ||
-      configuration.passes.get<bool>("tir.usmp.use_workspace_io")) {
-    refuse("pools and tir.usmp.use_workspace_io are for firmware; use --target c, or leave them out");
-  }
-}
-
 void note_options_without_effect(const std::vector<Options*>& selected, Words& notices) {
   Words names;
   for (const Options* options : selected) {
@@ -198,7 +139,7 @@ Configuration configure(const Request& request) {
   }
 
   configuration.target = resolve_targets(targets, configuration.notices);
-  is_c ? complete_for_c(configuration) : check_for_llvm(configuration);
+  complete_executor(configuration);
   note_options_without_effect(selected, configuration.notices);
   return configuration;
 }

@@ -30,6 +30,10 @@ struct Configuration {
   Options passes;  ///< for example, passes.get<int64_t>("relay.FuseOps.max_depth")
   Pools pools;
   std::vector<std::string> notices;  ///< for the user
+
+  bool uses_crt() const { return runtime.kind().name == "crt"; }
+  /// Whether the result is an archive in Model Library Format, and not a package.
+  bool writes_mlf() const { return target.is_c || uses_crt(); }
 };
 
 /// Throws UserError for whatever is unknown, malformed, or does not go with the rest.

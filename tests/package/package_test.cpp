@@ -13,6 +13,11 @@ TEST(Package, TheManifestComesBackAsItWasWritten) {
   contents.manifest.workspace_bytes = int64_t{5} << 32;
   contents.manifest.inputs.push_back(
       {"é \"quoted\"\\\n\x01", "int8", {}, 1, {{{0.1F, 1e-30F}, {-128, 3}, 2}}});
+  contents.manifest.inputs.push_back(
+      {"open", "bool", {2, runtime::kOpen}, runtime::kOpen, {}, {{1, "n", 1, 9}}});
+  contents.manifest.symbols = {"n"};
+  contents.manifest.slots = 3;
+  contents.manifest.links_weights = true;
   const fixtures::Folder folder;
   EXPECT_EQ(runtime::Package(write_package(contents, folder / "a.tar")).manifest(), contents.manifest);
 }

@@ -202,18 +202,27 @@ std::string signature(const Kernel& kernel, FunctionWriter& writer) {
 }  // namespace
 
 Source emit(ir::Program program, const std::string& prefix, const std::vector<Layers>& layers) {
-  specialize(program.host.body, {});
+  program.host.name = "run_model";
+  return emit(std::move(program.kernels), {std::move(program.host)}, prefix, layers);
+}
+
+Source emit(std::vector<ir::Function> functions, std::vector<ir::Function> hosts, const std::string& prefix,
+            const std::vector<Layers>& layers) {
   Kernels kernels;
-  for (ir::Function& function : program.kernels) kernels[function.name] = {&function, prefix + function.name};
-  for_each_statement(program.host.body, [&](ir::Stmt& stmt) {
-    if (auto* launch = std::get_if<ir::Launch>(&stmt)) kernels.at(launch->kernel).launches.push_back(launch);
-  });
+  for (ir::Function& function : functions) kernels[function.name] = {&function, prefix + function.name};
+  for (ir::Function& host : hosts) {
+    specialize(host.body, {});
+    for_each_statement(host.body, [&](ir::Stmt& stmt) {
+      if (auto* launch = std::get_if<ir::Launch>(&stmt))
+        kernels.at(launch->kernel).launches.push_back(launch);
+    });
+  }
 
   Prelude kernel_prelude;
   Prelude host_prelude;
   std::string definitions;
   std::string declarations;
-  for (ir::Function& function : program.kernels) {
+  for (ir::Function& function : functions) {
     Kernel& kernel = kernels.at(function.name);
     if (kernel.launches.empty()) continue;
     cover_whole_output(kernel);
@@ -230,12 +239,14 @@ Source emit(ir::Program program, const std::string& prefix, const std::vector<La
     definitions += fmt::format(" {{\n{}}}\n", writer.body(function.body));
   }
 
-  FunctionWriter writer(host_prelude, written_pointers(program.host, kernels), kernels, layers);
-  const std::string head = with_list("static int32_t run_model", writer.declare_parameters(program.host));
-  const std::string body = writer.body(program.host.body);
+  std::string callers;
+  for (ir::Function& host : hosts) {
+    FunctionWriter writer(host_prelude, written_pointers(host, kernels), kernels, layers);
+    const std::string head = with_list("static int32_t " + host.name, writer.declare_parameters(host));
+    callers += fmt::format("\n{} {{\n{}  return 0;\n}}\n", head, writer.body(host.body));
+  }
   return {.kernels = fmt::format("{}\n{}{}", kernel_prelude.text(), declarations, definitions),
-          .host = fmt::format("{}\n{}\n{} {{\n{}  return 0;\n}}\n", host_prelude.text(), declarations, head,
-                              body)};
+          .host = fmt::format("{}\n{}{}", host_prelude.text(), declarations, callers)};
 }
 
 }  // namespace ingot::emit::c

@@ -20,4 +20,8 @@ struct Source {
 Source emit(ir::Program program, const std::string& prefix,
             const std::vector<std::vector<std::string>>& layers);
 
+/// The same with any number of host functions, each of which keeps its name.
+Source emit(std::vector<ir::Function> functions, std::vector<ir::Function> hosts, const std::string& prefix,
+            const std::vector<std::vector<std::string>>& layers);
+
 }  // namespace ingot::emit::c

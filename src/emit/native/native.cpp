@@ -39,6 +39,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const target::Target& target) 
   if (backend == nullptr) bug("{}", error);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  options.UseInitArray = true;
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
       target.triple, target.base_cpu, target.llvm_features(), options, llvm::Reloc::PIC_));
 }
@@ -82,7 +83,7 @@ std::string generate(llvm::Module& module, llvm::TargetMachine& machine, llvm::C
 }  // namespace
 
 NativeCode compile_native(const ir::Program& program, const target::Target& target, Listings listings,
-                          Progress& progress) {
+                          Progress& progress, const Exports& exports) {
   const size_t count = (program.kernels.size() + kKernelsPerModule - 1) / kKernelsPerModule + 1;
   std::vector<std::string> objects(count);
   std::vector<std::string> llvm_texts(count);
@@ -94,7 +95,7 @@ NativeCode compile_native(const ir::Program& program, const target::Target& targ
     llvm::Module module("ingot", context);
     module.setTargetTriple(target.triple);
     module.setDataLayout(machine->createDataLayout());
-    if (part + 1 == count) add_host(module, program);
+    if (part + 1 == count) add_exports(module, program, exports);
     for (size_t i = part * kKernelsPerModule;
          i < std::min((part + 1) * kKernelsPerModule, program.kernels.size()); ++i) {
       add_kernel(module, program.kernels[i]);

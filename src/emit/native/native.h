@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "emit/native/exports.h"
 #include "ir/loops.h"
 #include "support/bytes.h"
 #include "support/progress.h"
@@ -24,7 +25,7 @@ struct NativeCode {
 
 /// Compiles a legalised program to the interface of ingot/abi.h.
 NativeCode compile_native(const ir::Program& program, const target::Target& target, Listings listings,
-                          Progress& progress);
+                          Progress& progress, const Exports& exports = {});
 
 /// A shared library that depends on nothing.
 Bytes link_library(const std::vector<std::string>& objects);

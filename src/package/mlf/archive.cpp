@@ -5,6 +5,7 @@
 
 #include "package/manifest.h"
 #include "runtime/format.h"
+#include "runtime/packed.h"
 #include "runtime/tar_index.h"
 #include "support/archive.h"
 #include "support/c_text.h"
@@ -24,12 +25,38 @@ std::string header_path(const std::string& module) { return "codegen/host/includ
 std::string source_path(const std::string& module, int number) {
   return fmt::format("codegen/host/src/{}_lib{}.c", module, number);
 }
-std::string manifest_path(const std::string& module) { return "executor-config/aot/" + module + ".json"; }
+std::string object_path(const std::string& module, size_t number) {
+  return fmt::format("codegen/host/lib/{}_lib{}.o", module, number);
+}
+std::string manifest_path(const std::string& module, bool is_graph) {
+  return fmt::format("executor-config/{}/{}.json", is_graph ? "graph" : "aot", module);
+}
+std::string graph_path(const std::string& module) { return "executor-config/graph/" + module + ".graph"; }
+std::string parameters_path(const std::string& module) { return "parameters/" + module + ".params"; }
 
-// TVM's dictionary of tensors, with none in it: the weights are in the code.
-std::string empty_parameters() {
-  const uint64_t words[] = {0xF7E58D4F05049CB7, 0, 0, 0};
-  return {reinterpret_cast<const char*>(words), sizeof words};
+// The graph's weights, or each constant pool that is not linked in.
+std::string parameters_of(const Module& module) {
+  std::vector<Array> pools;
+  const Names names = names_of(module);
+  for (size_t i = 0; const std::string& name : names.pools) {
+    const Pool& pool = module.pools[i++];
+    if (pool.is_constant && !module.manifest.links_weights)
+      pools.push_back({name, "uint8", {pool.bytes}, Bytes::own(bytes_of(pool))});
+  }
+  std::string bytes;
+  for (const Bytes& piece : module.graph_files ? module.graph_files->parameters : parameters_file(pools))
+    bytes += as_text(piece);
+  return bytes;
+}
+
+// The model may have had another executor or target before.
+void remove(const std::string& module, Files& archive) {
+  for (const std::string& path :
+       {header_path(module), manifest_path(module, false), manifest_path(module, true), graph_path(module)})
+    archive.erase(path);
+  for (int number = 0; number < kSourceCount; ++number) archive.erase(source_path(module, number));
+  for (size_t number = 0; archive.contains(object_path(module, number)); ++number)
+    archive.erase(object_path(module, number));
 }
 
 const std::string& member(const Files& archive, const std::string& path) {
@@ -40,14 +67,26 @@ const std::string& member(const Files& archive, const std::string& path) {
 }
 
 StoredModule read_module(const Files& archive, const std::string& name, const Json& memory) {
+  const bool is_graph = archive.contains(graph_path(name));
   StoredModule module{.name = name,
-                      .manifest = runtime::parse_manifest(member(archive, manifest_path(name))),
+                      .manifest = runtime::parse_manifest(member(archive, manifest_path(name, is_graph))),
                       .has_ports_in_pools = memory.at("io_in_workspace")};
   const auto take = [&](const std::string& path) {
     module.sources[std::filesystem::path(path).filename()] = member(archive, path);
   };
-  take(header_path(name));
+  const std::string& parameters = member(archive, parameters_path(name));
+  if (is_graph) module.graph = {member(archive, graph_path(name)), {Bytes::own(parameters)}};
+  while (archive.contains(object_path(name, module.objects.size()))) {
+    module.objects.push_back(archive.at(object_path(name, module.objects.size())));
+  }
+  if (!module.objects.empty()) return module;
   for (int number = 0; number < kSourceCount; ++number) take(source_path(name, number));
+  if (is_graph) return module;
+  take(header_path(name));
+  for (const auto& [pool, data] : runtime::index_parameters(std::as_bytes(std::span(parameters)))) {
+    module.sources["tvmgen_" + name + ".h"] +=
+        define_pool_data(name, c_sanitized(pool), as_text({nullptr, data}));
+  }
   for (const Json& pool : memory.at("pools")) {
     module.pools.push_back({c_sanitized(pool.at("c_name").get<std::string>()), pool.at("kind") == "constant",
                             pool.at("size_bytes"), pool.at("alignment")});
@@ -96,15 +135,20 @@ void add(const Module& module, Files& archive) {
     }
   }
   archive[kMetadata] = to_text(description);
-  archive[header_path(module.name)] = header(module);
-  std::vector<std::string> texts = sources(module);
-  for (int number = 0; number < kSourceCount; ++number) {
-    archive[source_path(module.name, number)] = std::move(texts.at(number));
+  remove(module.name, archive);
+  const bool is_graph = module.graph_files.has_value();
+  if (module.graph_files) archive[graph_path(module.name)] = module.graph_files->json;
+  for (size_t number = 0; number < module.objects.size(); ++number)
+    archive[object_path(module.name, number)] = module.objects[number];
+  if (module.objects.empty()) {
+    if (!is_graph) archive[header_path(module.name)] = header(module);
+    for (int number = 0; std::string & text : sources(module))
+      archive[source_path(module.name, number++)] = std::move(text);
   }
-  archive[manifest_path(module.name)] = to_text(to_json(module.manifest));
-  archive["parameters/" + module.name + ".params"] = empty_parameters();
+  archive[manifest_path(module.name, is_graph)] = to_text(to_json(module.manifest));
+  archive[parameters_path(module.name)] = parameters_of(module);
   archive["src/" + module.name + ".relay"] = module.graph;
-  archive.merge(crt_files());
+  if (!is_graph) archive.merge(crt_files());
 }
 
 void write(const Files& archive, OutputFile& file) {

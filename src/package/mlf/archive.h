@@ -21,6 +21,8 @@ struct StoredModule {
   Files sources;            ///< and the header, by file name
   std::vector<Pool> pools;  ///< under their names in C, without the weights
   bool has_ports_in_pools = false;
+  std::vector<std::string> objects;  ///< for target llvm, in place of the sources
+  std::optional<GraphFiles> graph;
 };
 
 /// Whether the file is a tar archive with a metadata.json.

@@ -85,18 +85,9 @@ class HeaderWriter {
       if (pool.name.empty()) continue;
       define(names_.pools[i] + (pool.is_constant ? "_CONSTANT_POOL_SIZE" : "_WORKSPACE_POOL_SIZE"),
              pool.bytes);
-      if (pool.is_constant) define(names_.pools[i] + "_CONSTANT_POOL_DATA", byte_list(bytes_of(pool)));
+      if (pool.is_constant && module_.manifest.links_weights)
+        text_ += define_pool_data(module_.name, names_.pools[i], bytes_of(pool));
     }
-  }
-
-  static std::string byte_list(const std::string& bytes) {
-    constexpr size_t kBytesInLine = 24;
-    std::string list = bytes.empty() ? "0" : "";
-    for (size_t i = 0; i < bytes.size(); ++i) {
-      fmt::format_to(std::back_inserter(list), "{}{},", i % kBytesInLine == 0 ? "\\\n  " : "",
-                     uint8_t(bytes[i]));
-    }
-    return list;
   }
 
   static std::string pointers_to(const std::vector<std::string>& names) {
@@ -157,6 +148,16 @@ std::string macro(const std::string& module, const std::string& name) {
     if (letter >= 'a' && letter <= 'z') letter -= 'a' - 'A';
   }
   return text;
+}
+
+std::string define_pool_data(const std::string& module, const std::string& pool, std::string_view bytes) {
+  constexpr size_t kBytesInLine = 24;
+  std::string list = bytes.empty() ? "0" : "";
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    fmt::format_to(std::back_inserter(list), "{}{},", i % kBytesInLine == 0 ? "\\\n  " : "",
+                   uint8_t(bytes[i]));
+  }
+  return fmt::format("#define {} {}\n", macro(module, pool + "_CONSTANT_POOL_DATA"), list);
 }
 
 Names names_of(const Module& module) {

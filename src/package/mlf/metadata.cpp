@@ -106,7 +106,7 @@ Json metadata(const Module& module) {
           {"style", "full-model"},
           {"executors", Json::array({module.manifest.executor})},
           {"target", Json::array({module.manifest.target})},
-          {"external_dependencies", Json::array({runtime})},
+          {"external_dependencies", module.graph_files ? Json::array() : Json::array({runtime})},
           {"system_lib", module.is_system_lib},
           {"memory",
            {{"functions", functions},

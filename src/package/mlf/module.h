@@ -42,6 +42,12 @@ struct KernelSizes {
   int64_t constant_bytes = 0;
 };
 
+/// A packed function of the graph executor.
+struct PackedStep {
+  std::string name;
+  size_t tensors = 0;
+};
+
 struct Module {
   std::string name;
   runtime::Manifest manifest;
@@ -51,10 +57,16 @@ struct Module {
 
   std::string graph;
   std::string kernel_source;
-  /// Defines `run_model`, which takes each input, each output and each pool.
+  /// Defines `run_model`, which takes each input, each output and each pool. For the graph executor it
+  /// defines step_0, step_1, ... instead, which take their tensors and the linked weights.
   std::string host_source;
+  std::vector<std::string> objects;  ///< for target llvm, in place of any source
+  std::optional<GraphFiles> graph_files;
+  std::vector<PackedStep> steps;
 
-  std::vector<Pool> pools;  ///< at least one for constants, then at least one for the workspace
+  /// At least one for constants, then at least one for the workspace. The graph executor has only one, for
+  /// linked weights.
+  std::vector<Pool> pools;
   /// Of each input and then each output, if they lie in the pools.
   std::vector<Place> ports;
   std::vector<Storage> storage;
@@ -90,6 +102,9 @@ std::string header(const Module& module);
 std::vector<std::string> sources(const Module& module);
 /// Its value under "modules" in metadata.json.
 nlohmann::json metadata(const Module& module);
+
+/// Defines the macro that lists the bytes of a constant pool.
+std::string define_pool_data(const std::string& module, const std::string& pool, std::string_view bytes);
 
 /// The contents of a constant pool.
 std::string bytes_of(const Pool& pool);

@@ -19,24 +19,26 @@ constexpr std::string_view kPlacement = R"(#if defined(__GNUC__) && defined(__EL
 #endif
 )";
 
-constexpr std::string_view kPackedEntry = R"(
+constexpr std::string_view kPackedTypes = R"(
 /* The layouts of DLTensor and TVMValue. */
-struct tensor {{
+struct tensor {
   uint8_t* data;
   int32_t device_type, device_id, rank, dtype;
   int64_t *shape, *strides;
   uint64_t byte_offset;
-}};
-union value {{
+};
+union value {
   int64_t integer;
   struct tensor* tensor;
-}};
+};
 
-static void* data_of(const void* args, int position) {{
+static void* data_of(const void* args, int position) {
   const struct tensor* tensor = ((const union value*)args)[position].tensor;
   return tensor->data + tensor->byte_offset;
-}}
+}
+)";
 
+constexpr std::string_view kPackedEntry = R"(
 {head} {{
   if (num_args != {count}) return -1;
   struct {prefix}inputs inputs = {{{inputs}}};
@@ -49,11 +51,14 @@ static void* data_of(const void* args, int position) {{
 constexpr std::string_view kSystemLib = R"(
 /* The layouts of TVMFuncRegistry and TVMModule. The names follow their 16-bit count. */
 typedef int32_t (*packed_function)(void*, int*, int, void*, int*, void*);
-static const packed_function functions[] = {{{0}run}};
+static const packed_function functions[] = {{
+    {0}}};
+static const char names[] = {{
+    {1}}};
 static const struct registry {{
   const char* names;
   const packed_function* functions;
-}} registry = {{"\1\0{0}run\0", functions}};
+}} registry = {{names, functions}};
 static const struct TVMModule {{
   const struct registry* registry;
 }} module = {{&registry}};
@@ -61,6 +66,46 @@ static const struct TVMModule {{
 const struct TVMModule* TVMSystemLibEntryPoint(void);
 const struct TVMModule* TVMSystemLibEntryPoint(void) {{ return &module; }}
 )";
+
+// A static program has no loader to fill the pointer in, so it starts at the runtime's function, if any.
+constexpr std::string_view kFailure = R"(
+#ifdef __GNUC__
+#define WEAK __attribute__((weak))
+#else
+#define WEAK
+#endif
+WEAK void TVMAPISetLastError(const char* message);
+extern void (*__TVMAPISetLastError)(const char* message);
+WEAK void (*__TVMAPISetLastError)(const char* message) = TVMAPISetLastError;
+
+static int32_t finish(int32_t status) {{
+  static const char* const messages[] = {{
+      "a packed function was not given its tensors: inputs, then outputs",{}
+  }};
+  if (status == 0) return 0;
+  if (__TVMAPISetLastError) __TVMAPISetLastError(messages[status < 0 ? 0 : status]);
+  return -1;
+}}
+)";
+
+constexpr std::string_view kPackedStep = R"(
+int32_t {0}(void*, int*, int, void*, int*, void*);
+int32_t {0}(
+    void* args, int* type_codes, int num_args, void* result, int* result_code, void* resource) {{
+  (void)type_codes, (void)result, (void)result_code, (void)resource;
+  if (num_args != {1}) return finish(-1);
+  return finish(step_{2}({3}));
+}}
+)";
+
+// The names are a list of characters, since C99's strings are too short.
+std::string system_lib(std::vector<std::string> functions) {
+  std::string names =
+      fmt::format("(char){}, (char){},\n    ", functions.size() % 256, functions.size() / 256);
+  for (const std::string& name : functions) names += fmt::format("'{}',0,\n    ", fmt::join(name, "','"));
+  functions.emplace_back("0");
+  return fmt::format(kSystemLib, fmt::join(functions, ",\n    "), names + "0");
+}
 
 int64_t words_of(const Pool& pool) { return (pool.bytes + 7) / 8; }
 
@@ -88,7 +133,7 @@ class EntryWriter {
     }
     if (heads_.run_with_workspace.empty()) return text + forwarding(heads_.run);
     text += forwarding(heads_.run_with_workspace) + with_static_workspace();
-    return module_.is_system_lib ? text + fmt::format(kSystemLib, prefix_) : text;
+    return module_.is_system_lib ? text + system_lib({prefix_ + "run"}) : text;
   }
 
  private:
@@ -147,6 +192,7 @@ class EntryWriter {
     };
     const std::string inputs = arguments(names_.inputs);
     const std::string outputs = arguments(names_.outputs);
+    text += kPackedTypes;
     return text + fmt::format(kPackedEntry, fmt::arg("head", heads_.run), fmt::arg("count", count),
                               fmt::arg("prefix", prefix_), fmt::arg("inputs", inputs),
                               fmt::arg("outputs", outputs), fmt::arg("workspace", memory));
@@ -158,10 +204,26 @@ class EntryWriter {
   EntryPoints heads_;
 };
 
+std::string packed_steps(const Module& module) {
+  const bool is_linked = module.manifest.links_weights;
+  std::string text = is_linked ? fmt::format("\nextern {};\n", constants_declaration(module)) : "";
+  std::string messages;
+  for (const std::string& error : module.manifest.errors) messages += "\n      " + c_string(error) + ",";
+  if (!module.steps.empty()) text += std::string(kPackedTypes) + fmt::format(kFailure, messages);
+  std::vector<std::string> names;
+  for (const PackedStep& step : module.steps) {
+    std::string arguments;
+    for (size_t i = 0; i < step.tensors; ++i) arguments += fmt::format("data_of(args, {}), ", i);
+    arguments += is_linked ? fmt::format("(const uint8_t*){}constants", prefix_of(module.name)) : "0";
+    text += fmt::format(kPackedStep, step.name, step.tensors, names.size(), arguments);
+    names.push_back(step.name);
+  }
+  return module.is_system_lib ? text + system_lib(names) : text;
+}
+
 // Compilers take time by the number of initialisers, so each holds eight bytes. C99's strings are too short.
 std::string constants(const Module& module) {
   constexpr size_t kWordsInLine = 5;
-  const Pool& pool = module.pools.front();
   std::string text = R"(#include <stdint.h>
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -169,6 +231,9 @@ std::string constants(const Module& module) {
 #endif
 
 )";
+  if (!module.manifest.links_weights)
+    return text + "/* They are in the .params file. */\ntypedef int no_weights_here;\n";
+  const Pool& pool = module.pools.front();
   if (!pool.name.empty())
     return text + "/* They are in the constant pools. */\ntypedef int no_weights_here;\n";
   text += fmt::format("{0}\nextern {1};\n{1} PLACED(\".rodata.tvm\", {2}) = {{", kPlacement,
@@ -196,9 +261,12 @@ std::vector<std::string> sources(const Module& module) {
   const auto title = [&](std::string_view part) {
     return c_comment(fmt::format("Generated by ingot: {} of the model '{}'.", part, module.name)) + "\n";
   };
-  return {fmt::format("{}#include \"tvmgen_{}.h\"\n{}{}", title("the order of layers and the entry points"),
-                      module.name, module.host_source, EntryWriter(module).write()),
-          title("the kernels") + module.kernel_source, title("the weights") + constants(module)};
+  const std::string host =
+      module.graph_files
+          ? title("the packed functions") + module.host_source + packed_steps(module)
+          : fmt::format("{}#include \"tvmgen_{}.h\"\n{}{}", title("the order of layers and the entry points"),
+                        module.name, module.host_source, EntryWriter(module).write());
+  return {host, title("the kernels") + module.kernel_source, title("the weights") + constants(module)};
 }
 
 }  // namespace ingot::package::mlf
