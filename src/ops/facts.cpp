@@ -37,6 +37,15 @@ bool is_plainer(const Expr& a, const Expr& b) {
   return rank(a) < rank(b);
 }
 
+/// Cancels the ends of slices that are joined again: max(n - 1, 0) + min(n, 1) is n.
+Expr cancel_limits(const Expr& sum) {
+  const Expr other = ir::rewrite(sum, [](const Expr& x) {
+    const bool is_capped = x.op() == Op::Min && x.dtype() == DType::Index && x.arg(1).is_const();
+    return is_capped ? x.arg(0) - max(x.arg(0) - x.arg(1), 0) : x;
+  });
+  return is_plainer(other, sum) ? other : sum;
+}
+
 Expr simplify_node(const ir::Graph& graph, const Expr& x) {
   if (x.is_const()) return x;
   if (x.dtype() == DType::Bool) {
@@ -51,6 +60,7 @@ Expr simplify_node(const ir::Graph& graph, const Expr& x) {
     const size_t kept = is_plainer(fact.arg(1), fact.arg(0)) ? 1 : 0;
     if (x == fact.arg(1 - kept)) return fact.arg(kept);
   }
+  if (x.op() == Op::Add) return cancel_limits(x);
   if (x.op() != Op::Min && x.op() != Op::Max) return x;
   for (const size_t lower : {0, 1}) {
     if (proves(graph, x.arg(lower) <= x.arg(1 - lower))) return x.arg(x.op() == Op::Min ? lower : 1 - lower);
@@ -65,7 +75,7 @@ void assume(ir::Graph& graph, const Expr& condition) {
 }
 
 Expr given_facts(const ir::Graph& graph, const Expr& expr) {
-  if (expr.is_const() || graph.facts.empty()) return expr;
+  if (expr.is_const()) return expr;
   return ir::rewrite(expr, [&](const Expr& x) { return simplify_node(graph, x); });
 }
 

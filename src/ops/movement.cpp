@@ -21,6 +21,17 @@ Expr slice_position(const Expr& position, const Expr& size, const Expr& low, con
   return select(position < 0, max(position + size, low), min(position, high));
 }
 
+/// The length of x[a:], x[a:-b] or x[-a:]. Spelled one way, such slices are seen to match and to add up.
+std::optional<Expr> length_of_trimmed(const Expr& size, const Expr& begin, const Expr& end) {
+  const auto is_near = [](const Expr& x) {
+    return x.is_const() && ir::Interval{-kFarEnd, kFarEnd}.contains(x.bounds());
+  };
+  const bool is_to_the_end = end.bounds().min >= kFarEnd;
+  if (!is_near(begin) || !(is_to_the_end || (is_near(end) && end.attribute() < 0))) return {};
+  if (begin.attribute() >= 0) return max(size - begin + (is_to_the_end ? 0 : end), 0);
+  return is_to_the_end ? std::optional(min(size, -begin)) : std::nullopt;
+}
+
 Expr source_of_padding(const Expr& index, const Expr& size, PadMode mode) {
   if (mode == PadMode::Edge) return clamp(index, 0, size - 1);
   if (mode == PadMode::Wrap) return index % size;
@@ -175,8 +186,10 @@ Tensor slice(const Tensor& x, int axis, const Expr& begin, const Expr& end, int6
       is_to_the_end ? high : given_facts(x.graph(), slice_position(end, size, step > 0 ? 0 : -1, high));
   const Expr distance = step > 0 ? stop - first : first - stop;
   if (step == 1 && distance == size) return x;
-  const Expr count =
-      ceil_div(distance == size ? size : given_facts(x.graph(), max(distance, 0)), std::abs(step));
+  const std::optional<Expr> trimmed =
+      step > 0 && !size.is_const() ? length_of_trimmed(size, begin, end) : std::nullopt;
+  const Expr length = distance == size ? size : given_facts(x.graph(), trimmed.value_or(max(distance, 0)));
+  const Expr count = ceil_div(length, std::abs(step));
   return x.graph().compute(replaced(x.shape(), axis, count),
                            [&](const Indices& i) { return x(replaced(i, axis, first + i[axis] * step)); });
 }

@@ -122,7 +122,7 @@ bool is_plain_size(const Expr& value) {
 Expr to_size(ir::Graph& graph, const Expr& value, Interval allowed, Outside outside) {
   const std::string complaint = fmt::format("a size is not from {} to {}", allowed.min, allowed.max);
   if (is_plain_size(value)) {
-    const Expr size = ir::cast(DType::Index, value);
+    Expr size = ir::cast(DType::Index, value);
     if (outside == Outside::IsClamped) return clamp(size, allowed.min, allowed.max);
     require(graph, (size >= allowed.min) & (size <= allowed.max), complaint);
     return size;
@@ -142,7 +142,7 @@ Expr to_size(ir::Graph& graph, const Expr& value, Interval allowed, Outside outs
   }
   const Interval bounds = {std::clamp(proved.min, allowed.min, allowed.max),
                            std::clamp(proved.max, allowed.min, allowed.max)};
-  const Expr size = graph.size_from(graph.compute({}, [&](const Indices&) { return wide; }), bounds);
+  Expr size = graph.size_from(graph.compute({}, [&](const Indices&) { return wide; }), bounds);
   graph.facts.push_back(equal(wide, ir::cast(DType::I64, size)));
   return size;
 }

@@ -36,6 +36,16 @@ TEST_F(Sizes, ATableCutToTheSequenceBroadcastsWithoutStrides) {
   EXPECT_EQ(slice(input({600}), 0, 0, n).shape(), Shape{n});
 }
 
+TEST_F(Sizes, ShiftedSlicesMatchAndAddUp) {
+  const Tensor x = input({n}, DType::I64);
+  const Tensor steps = map(slice(x, 0, 1, kMaxDimension), slice(x, 0, 0, -1), std::minus());
+  const Tensor joined = given_facts(concat({steps, slice(x, 0, -1, kMaxDimension)}, 0));
+  EXPECT_EQ(joined.shape(), Shape{n});
+  EXPECT_EQ(run(joined, {1, 4, 9}), (Integers{3, 5, 9}));
+  EXPECT_EQ(run(joined, {7}), Integers{7});
+  EXPECT_EQ(run(joined, {}), Integers{});
+}
+
 TEST_F(Sizes, FactsDecideOnlyWhatFollowsFromThem) {
   require(graph, (n >= 2) & (n <= m), "");
   EXPECT_TRUE(given_facts(graph, n < m + 1).is(1));

@@ -13,7 +13,14 @@ namespace {
 using Activations = std::vector<ops::Unary>;
 using Names = std::vector<std::string>;
 
-enum Input : uint8_t { kX, kInputWeights, kStateWeights, kBiases, kLengths, kFirstState, kPeepholes = 7 };
+// The positions of the inputs.
+constexpr int kX = 0;
+constexpr int kInputWeights = 1;
+constexpr int kStateWeights = 2;
+constexpr int kBiases = 3;
+constexpr int kLengths = 4;
+constexpr int kFirstState = 5;
+constexpr int kPeepholes = 7;
 
 /// The activations take their parameters from a list in turn, each only those that it has.
 class Parameters {
