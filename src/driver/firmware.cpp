@@ -73,8 +73,8 @@ std::vector<mlf::Storage> merge_storage(const std::vector<mlf::Storage>& buffers
   std::vector<mlf::Storage> list;
   for (size_t buffer = 0; const int id : form.storage_ids) {
     const mlf::Storage& part = buffers[buffer++];
-    if (id == std::ssize(list)) list.push_back({.first = part.first});
     if (id < 0) continue;
+    if (id >= std::ssize(list)) list.resize(id + 1, {.first = std::numeric_limits<int>::max()});
     mlf::Storage& whole = list[id];
     whole.first = std::min(whole.first, part.first);
     whole.last = std::max(whole.last, part.last);

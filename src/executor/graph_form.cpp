@@ -21,14 +21,18 @@ class FormBuilder {
       : graph_(graph),
         host_(host),
         buffers_(host.storage.buffers),
+        blocks_(memory::share_whole_buffers(host.storage)),
         prefix_(prefix),
         link_params_(link_params) {
-    const auto is_taken = [&](const Port& input) { return input.name.starts_with(weight_prefix_); };
+    const auto is_taken = [&](const Port& input) {
+      return input.name.starts_with(weight_prefix_) &&
+             input.name.find_first_of("0123456789") == weight_prefix_.size();
+    };
     while (std::ranges::any_of(graph.inputs, is_taken)) weight_prefix_ += 'p';
   }
 
   GraphForm build() {
-    number_storage();
+    form_.storage_ids.assign(buffers_.size(), -1);
     for (const Port& input : graph_.inputs) {
       const int buffer = buffer_of(input.tensor);
       add_node(buffer, {.name = input.name, .outputs = {entry(buffer, input.tensor)}});
@@ -42,6 +46,7 @@ class FormBuilder {
       form_.nodes[form_.heads.back()].outputs.front().shape =
           static_shape(graph_[output.tensor].shape).value();
     }
+    for (const auto& [block, bytes] : block_bytes_) form_.workspace_bytes += bytes;
     return std::move(form_);
   }
 
@@ -50,30 +55,21 @@ class FormBuilder {
   int64_t bytes_of(int buffer) const { return buffers_[buffer].bytes.as_int().value(); }
   bool is_linked(int buffer) const { return link_params_ && buffers_[buffer].space == Space::Weights; }
 
-  void number_storage() {
-    const std::vector<int> blocks = memory::share_whole_buffers(host_.storage);
-    std::map<int, int> ids;        // by block
-    std::map<int, int64_t> sizes;  // likewise
-    int count = 0;
-    for (int buffer = 0; buffer < std::ssize(blocks); ++buffer) {
-      const int block = blocks[buffer];
-      if (block >= 0 && !ids.contains(block)) ids[block] = count++;
-      if (block >= 0) sizes[block] = std::max(sizes[block], bytes_of(buffer));
-      if (block >= 0 || is_linked(buffer)) {
-        form_.storage_ids.push_back(block >= 0 ? ids[block] : -1);
-      } else {
-        form_.storage_ids.push_back(count++);
-      }
-    }
-    for (const auto& [block, bytes] : sizes) form_.workspace_bytes += bytes;
+  /// Ids are given as they are needed, since TVM's runtimes fail on one that no entry has.
+  int storage_id(int buffer) {
+    const int block = blocks_[buffer];
+    const auto next = static_cast<int>(ids_.size());
+    const int id = ids_.try_emplace(block >= 0 ? block : ~buffer, next).first->second;
+    if (block >= 0) block_bytes_[block] = std::max(block_bytes_[block], bytes_of(buffer));
+    return form_.storage_ids[buffer] = id;
   }
 
-  GraphEntry entry(int buffer, TensorId id) const {
-    return {graph_[id].dtype, static_shape(graph_[id].shape).value(), form_.storage_ids[buffer]};
+  GraphEntry entry(int buffer, TensorId id) {
+    return {graph_[id].dtype, static_shape(graph_[id].shape).value(), storage_id(buffer)};
   }
 
-  GraphEntry flat_entry(int buffer, DType dtype) const {
-    return {dtype, {bytes_of(buffer) / size_of(dtype)}, form_.storage_ids[buffer]};
+  GraphEntry flat_entry(int buffer, DType dtype) {
+    return {dtype, {bytes_of(buffer) / size_of(dtype)}, storage_id(buffer)};
   }
 
   void add_node(int buffer, GraphNode node) {
@@ -145,11 +141,14 @@ class FormBuilder {
   const Graph& graph_;
   const HostProgram& host_;
   const std::vector<memory::Buffer>& buffers_;
+  std::vector<int> blocks_;  ///< by buffer
   const std::string& prefix_;
   bool link_params_;
   std::string weight_prefix_ = "p";
   int weight_count_ = 0;
   std::map<int, int> latest_;  ///< the node that last wrote each buffer
+  std::map<int, int> ids_;     ///< by block, or by the complement of a buffer that is in none
+  std::map<int, int64_t> block_bytes_;
   GraphForm form_;
 };
 
@@ -157,12 +156,7 @@ class FormBuilder {
 
 void require_straight_line(const Graph& graph) {
   const std::string_view other = find_unbounded(graph) ? "--target llvm --executor vm" : "--executor aot";
-  for (const Port& input : graph.inputs) {
-    if (static_shape(graph[input.tensor].shape)) continue;
-    refuse(
-        "the graph executor needs fixed shapes, and input '{}' has {}; pin it with --input-shapes, or use {}",
-        input.name, to_string(graph[input.tensor].shape), other);
-  }
+  INGOT_CHECK(graph.input_symbols().empty());
   for (const TensorId id : graph.order()) {
     const Node& node = graph[id];
     const bool is_control = node.kind == NodeKind::If || node.kind == NodeKind::Loop;

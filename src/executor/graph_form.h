@@ -29,12 +29,13 @@ struct GraphForm {
   std::vector<int> heads;        ///< the node of each output
   /// A host function for each step. It takes its node's inputs and outputs, and then the linked weights.
   std::vector<ir::Function> steps;
-  /// The storage id of each of the host program's buffers; -1 for linked weights.
+  /// The storage id of each of the host program's buffers; -1 if no node has it.
   std::vector<int> storage_ids;
   int64_t workspace_bytes = 0;
 };
 
-/// Throws UserError, with the executor that would work, for control flow and for open shapes.
+/// Throws UserError, with the executor that would work, for control flow and for sizes that depend on data.
+/// The inputs have fixed shapes.
 void require_straight_line(const ir::Graph& graph);
 
 /// `host` is from `build_aot`, after `insert_copies` for whole buffers. Functions' names start with `prefix`.

@@ -92,6 +92,7 @@ def run_graph(library, text, params, inputs):
     assert attrs["device_index"] == [1] * graph["node_row_ptr"][-1]
     entries = list(zip(attrs["storage_id"], attrs["shape"], attrs["dltype"], strict=True))
     sizes = [int(np.prod(shape)) * np.dtype(dtype).itemsize for _, shape, dtype in entries]
+    assert set(attrs["storage_id"]) == set(range(max(attrs["storage_id"]) + 1))
     storage = {}
     for size, storage_id in sorted(zip(sizes, attrs["storage_id"], strict=True)):
         block = np.full(size + 64, 0xA5, np.uint8)
