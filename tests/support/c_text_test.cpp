@@ -9,6 +9,12 @@
 namespace ingot {
 namespace {
 
+TEST(CText, StringsHoldAnyBytes) {
+  EXPECT_EQ(c_string("a\"\\\n?\xe9"
+                     "1"),
+            R"("a\042\134\012\077\3511")");
+}
+
 TEST(CText, NothingEndsAComment) {
   EXPECT_EQ(c_comment("a*/b/*c?\?/\n\xc3"), "/* a* /b/ *c? ?/\\x0a\\xc3 */");
 }

@@ -151,7 +151,6 @@ class EntryWriter {
   std::string map_function(const std::string& head, std::string_view role,
                            std::span<const Place> places) const {
     std::vector<std::string> addresses;
-    addresses.reserve(places.size());
     for (const Place& place : places) addresses.push_back(address(place));
     if (places.empty()) addresses.emplace_back("workspace_pools");
     return fmt::format("\n{0} {{\n  struct {1}{2} {2} = {{{3}}};\n  return {2};\n}}\n", head, prefix_, role,
@@ -160,6 +159,7 @@ class EntryWriter {
 
   std::string forwarding(const std::string& head) const {
     std::vector<std::string> arguments;
+    arguments.reserve(names_.inputs.size() + names_.outputs.size() + module_.pools.size());
     for (const Place& place : module_.ports) arguments.push_back(address(place));
     if (module_.ports.empty()) {
       for (const std::string& name : names_.inputs) arguments.push_back("(uint8_t*)inputs->" + name);
