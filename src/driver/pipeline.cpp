@@ -60,7 +60,7 @@ const std::vector<GraphPass>& graph_passes() {
 void optimize(ir::Graph& graph, const CompileOptions& options, Progress& progress) {
   for (const GraphPass& pass : graph_passes()) {
     progress.stage("optimising: " + pass.name);
-    graph.current_layers.clear();
+    graph.work_for({});
     pass.run(graph, options);
     if (kVerifyIr) ir::verify(graph);
     if (options.print_ir_after.contains(pass.name)) options.print_ir(pass.name, ir::to_string(graph));

@@ -55,6 +55,7 @@ Expr Graph::size_from(const Tensor& scalar, Interval bounds) {
 Region Graph::build_region(const BranchBody& body) {
   Region region;
   const int outer = std::exchange(origin_, origin_count_++);
+  region.origins.min = origin_;
   const auto swap_checks = [&] { std::swap(checks, region.checks); };
   const size_t outer_facts = facts.size();
   const auto leave = [&] {
@@ -70,6 +71,7 @@ Region Graph::build_region(const BranchBody& body) {
     throw;
   }
   leave();
+  region.origins.max = origin_count_ - 1;
   return region;
 }
 

@@ -129,6 +129,11 @@ Tensor Graph::add(Node node) {
   return tensor(size() - 1);
 }
 
+void Graph::work_for(const Node& node) {
+  current_layers = node.layers;
+  origin_ = node.origin;
+}
+
 Tensor Graph::input(std::string name, DType dtype, Shape shape) {
   Node node = node_of(NodeKind::Input, dtype, std::move(shape));
   node.name = name;

@@ -43,6 +43,7 @@ struct Region {
   /// Of a Loop: the next carried values, then those that are stacked along a new first axis. A branch that
   /// always fails has none.
   std::vector<TensorId> results;
+  Interval origins;  ///< of the nodes that were built in it, or in the regions inside it
 };
 
 struct Node {
@@ -171,6 +172,8 @@ class Graph {
   Tensor reshape(const Tensor& source, Shape shape);
   Tensor concat(const std::vector<Tensor>& parts, int axis);
   Tensor add(Node node);
+  /// For passes: the nodes that are added from now on do part of the work of `node`, in its region.
+  void work_for(const Node& node);
 
   /// A new symbol for the value of a one-element integer tensor, clamped to `bounds`.
   Expr size_from(const Tensor& scalar, Interval bounds);

@@ -9,11 +9,19 @@ namespace {
 
 constexpr Schedule::Scope kUnused = -1;
 
-/// For each node, the Loops in whose iterations it changes.
+/// For each node, the Loops that it cannot leave: those in whose iterations it changes, and those that it was
+/// built in and that may not run at all.
 std::vector<std::set<TensorId>> find_variance(const Graph& graph, const std::vector<TensorId>& order) {
   std::vector<std::set<TensorId>> loops(graph.size());
   for (const TensorId id : order) {
     for (const TensorId parameter : graph[id].parameters) loops[parameter].insert(id);
+    const Node& loop = graph[id];
+    if (loop.kind != NodeKind::Loop || (!loop.stops_early && loop.trips.bounds().min > 0)) continue;
+    for (const TensorId inner : order) {
+      const int origin = graph[inner].origin;
+      if (graph[inner].is_computed() && loop.regions.front().origins.contains({origin, origin}))
+        loops[inner].insert(id);
+    }
   }
   for (const TensorId id : order) {
     for (const TensorId source : graph.dependencies(id))

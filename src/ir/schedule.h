@@ -9,7 +9,7 @@
 namespace ingot::ir {
 
 /// A node runs in the innermost region that holds all its users, and so not at all in a branch that is not
-/// taken. One that is the same in each iteration runs before its Loop.
+/// taken. One that is the same in each iteration runs before its Loop, if it would have run anyway.
 class Schedule {
  public:
   using Scope = int;

@@ -30,13 +30,13 @@ class Copies {
   void run() {
     const std::vector<TensorId> order = graph_.order();
     for (Port& output : graph_.outputs) {
-      graph_.current_layers = {output.name};
+      graph_.work_for({.layers = {output.name}});
       claim(output.tensor, Schedule::kTop);
     }
     separate(graph_.checks);
     for (const TensorId id : order) {
       Node& node = graph_[id];
-      graph_.current_layers = node.layers;
+      graph_.work_for(node);
       for (TensorId& operand : node.operands) {
         if (node.kind == NodeKind::Concat) claim(operand, schedule_.scope_of(id));
         if (node.kind == NodeKind::Loop) operand = copy_of(operand);

@@ -78,8 +78,7 @@ class Fusion {
   }
 
   bool may_join(const Node& producer, const Node& consumer) const {
-    const bool enters_region =
-        consumer.origin != 0 && consumer.origin != producer.origin;  // it may be a loop
+    const bool enters_region = consumer.origin != producer.origin;  // which may be a loop
     return !enters_region && std::ssize(merged_layers(producer, consumer)) <= max_layers_ &&
            subexpressions({producer.value, consumer.value, consumer.term}).size() <= kMostSubexpressions;
   }

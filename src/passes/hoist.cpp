@@ -102,7 +102,7 @@ void hoist_operands(Graph& graph, const target::Target& target) {
   for (const TensorId id : graph.order()) {
     Node& node = graph[id];
     if (constant[id] || !node.is_computed()) continue;
-    graph.current_layers = node.layers;
+    graph.work_for(node);
     const Node before = node;
     Hoisting hoisting(graph, constant, before, target.vector_bits > 0);
     if (node.kind == NodeKind::Contract && !node.tile.empty()) {

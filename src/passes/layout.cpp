@@ -34,7 +34,7 @@ class Layouts {
 
   void run() {
     for (const TensorId id : graph_.order()) {
-      graph_.current_layers = graph_[id].layers;
+      graph_.work_for(graph_[id]);
       lay_out(id);
     }
     for (const TensorId id : graph_.order()) {
@@ -60,8 +60,12 @@ class Layouts {
 
   void define_as_view(TensorId id, const Expr& element) {
     Node& node = graph_[id];
-    node = Node{
-        .dtype = node.dtype, .shape = node.shape, .name = node.name, .layers = node.layers, .value = element};
+    node = Node{.dtype = node.dtype,
+                .shape = node.shape,
+                .name = node.name,
+                .layers = node.layers,
+                .value = element,
+                .origin = node.origin};
   }
 
   void lay_out(TensorId id) {

@@ -97,7 +97,7 @@ void pack_operands(Graph& graph, const target::Target& target) {
     const std::optional<AxisRoles> roles = axis_roles(node);
     const std::optional<PaddedRead> term = roles ? as_padded_read(node.term) : std::nullopt;
     if (constant[id] || !roles || !term) continue;
-    graph.current_layers = node.layers;
+    graph.work_for(node);
     const bool constant_weight = std::ranges::all_of(
         find_all(Op::Read, {node.weight}), [&](const Expr& read) { return constant[tensor_of(read)]; });
     const MacUnit unit = choose_mac_unit(node, target, constant_weight);

@@ -178,7 +178,8 @@ void rewrite_convolution(Graph& graph, Node& node, const Variant& variant) {
           .shape = node.shape,
           .name = node.name,
           .layers = node.layers,
-          .value = substitute(node.value, {{node.accumulator(), sum}})};
+          .value = substitute(node.value, {{node.accumulator(), sum}}),
+          .origin = node.origin};
   node.tile.assign(axes.size(), 1);
   node.tile[y] = node.tile[x] = variant.outputs;
 }
@@ -197,7 +198,7 @@ void apply_winograd(Graph& graph, const target::Target& target) {
     if (constant[id] || !is_candidate(node, constant)) continue;
     const auto cycles = [&](const Variant& variant) { return estimate_cycles(node, &variant, target); };
     const Variant& best = *std::ranges::min_element(all, {}, cycles);
-    graph.current_layers = node.layers;
+    graph.work_for(node);
     if (cycles(best) * kLeastGain < estimate_cycles(node, nullptr, target))
       rewrite_convolution(graph, node, best);
   }

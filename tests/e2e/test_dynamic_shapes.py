@@ -159,6 +159,20 @@ def test_a_loop_that_grows_and_stacks(check):
     check(text, [(floats(3), 0), (floats(1), 1), (floats(20), 5)], reference=reference)
 
 
+def test_a_loop_that_never_runs_checks_nothing(run_model):
+    model = parse("""(int64 n, int64 at, float[2] x) => (float y) {
+        zero = Constant<value = float {0}>()
+        y = Loop<body = step(int64 i, bool go, float sum) => (bool more, float next) {
+            more = Identity(go)
+            picked = Gather(x, at)
+            next = Add(sum, picked)
+        }>(n, "", zero)
+    }""")
+    x = np.array([2, 3], np.float32)
+    assert run_model(model, {"n": np.array(0), "at": np.array(9), "x": x}) == [0]
+    assert run_model(model, {"n": np.array(2), "at": np.array(1), "x": x}) == [6]
+
+
 def test_a_while_loop_that_stacks(check):
     text = """(int64 limit) => (int64[?] counts) <bool yes = {1}> {
         counts = Loop("", yes) <body = body(int64 i, bool go) => (bool more, int64 count) {
