@@ -67,14 +67,12 @@ std::vector<Activations> activations_of(Node& node, const Names& defaults, size_
     refuse("it has {} activations, but needs {}", names.size(), count);
   Parameters alphas(node, "activation_alpha");
   Parameters betas(node, "activation_beta");
-  const std::optional<double> clip =
-      node.has("clip") ? std::optional(node.real_attribute("clip")) : std::nullopt;
+  const double limit = node.real_attribute("clip", std::numeric_limits<double>::infinity());
   std::vector<Activations> all(directions);
   for (size_t k = 0; k < count; ++k) {
     const size_t role = k % defaults.size();
     ops::Unary function = activation_of(names.empty() ? defaults[role] : names[k], alphas, betas);
-    if (clip && role < 2)
-      function = [function, limit = *clip](const Expr& x) { return function(clamp(x, -limit, limit)); };
+    if (role < 2) function = [function, limit](const Expr& x) { return function(clamp(x, -limit, limit)); };
     all[k / defaults.size()].push_back(function);
   }
   return all;
