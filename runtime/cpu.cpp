@@ -1,7 +1,12 @@
 #include "runtime/cpu.h"
 
-#include <cpuid.h>
 #include <sched.h>
+
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#else
+#include <cpuid.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -9,49 +14,22 @@
 #include <thread>
 
 #include "ingot/runtime.h"
+#include "runtime/cpu_features.h"
 
 namespace ingot::runtime {
+
+#ifdef __aarch64__
+
+bool cpu_has(std::string_view feature) {
+  const auto* found = std::ranges::find(kArmFeatures, feature, &ArmFeature::name);
+  return found != std::end(kArmFeatures) && (getauxval(AT_HWCAP) >> found->capability_bit & 1) != 0;
+}
+
+#else
+
 namespace {
 
-enum Register : uint8_t { Eax, Ebx, Ecx, Edx };
-
-// Bits of XCR0: the registers that the operating system saves.
-constexpr uint32_t kYmm = 0x06;
-constexpr uint32_t kZmm = 0xe6;
-
-struct Feature {
-  std::string_view name;
-  uint32_t leaf;
-  uint32_t subleaf;
-  Register word;
-  int bit;
-  uint32_t saved_state = 0;
-};
-
-constexpr Feature kOsxsave = {"osxsave", 1, 0, Ecx, 27};
-constexpr Feature kFeatures[] = {
-    {"sse3", 1, 0, Ecx, 0},
-    {"ssse3", 1, 0, Ecx, 9},
-    {"sse4.1", 1, 0, Ecx, 19},
-    {"sse4.2", 1, 0, Ecx, 20},
-    {"popcnt", 1, 0, Ecx, 23},
-    {"bmi", 7, 0, Ebx, 3},
-    {"bmi2", 7, 0, Ebx, 8},
-    {"avx", 1, 0, Ecx, 28, kYmm},
-    {"f16c", 1, 0, Ecx, 29, kYmm},
-    {"fma", 1, 0, Ecx, 12, kYmm},
-    {"avx2", 7, 0, Ebx, 5, kYmm},
-    {"avxvnni", 7, 1, Eax, 4, kYmm},
-    {"avx512f", 7, 0, Ebx, 16, kZmm},
-    {"avx512bw", 7, 0, Ebx, 30, kZmm},
-    {"avx512dq", 7, 0, Ebx, 17, kZmm},
-    {"avx512vl", 7, 0, Ebx, 31, kZmm},
-    {"avx512vbmi", 7, 0, Ecx, 1, kZmm},
-    {"avx512vnni", 7, 0, Ecx, 11, kZmm},
-    {"avx512bf16", 7, 1, Eax, 5, kZmm},
-};
-
-bool is_reported(const Feature& feature) {
+bool is_reported(const X86Feature& feature) {
   uint32_t words[4] = {};
   __get_cpuid_count(feature.leaf, feature.subleaf, &words[Eax], &words[Ebx], &words[Ecx], &words[Edx]);
   return (words[feature.word] >> feature.bit & 1) != 0;
@@ -66,17 +44,13 @@ uint32_t saved_state() {
 
 }  // namespace
 
-std::vector<std::string> checked_features() {
-  std::vector<std::string> names;
-  for (const Feature& feature : kFeatures) names.emplace_back(feature.name);
-  return names;
-}
-
 bool cpu_has(std::string_view feature) {
-  const auto* found = std::ranges::find(kFeatures, feature, &Feature::name);
-  return found != std::end(kFeatures) && is_reported(*found) &&
+  const auto* found = std::ranges::find(kX86Features, feature, &X86Feature::name);
+  return found != std::end(kX86Features) && is_reported(*found) &&
          (saved_state() & found->saved_state) == found->saved_state;
 }
+
+#endif
 
 int available_cores() {
   cpu_set_t allowed;

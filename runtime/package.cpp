@@ -71,10 +71,15 @@ void Package::Contents::check_cpu() const {
   for (const std::string& feature : manifest_.features) {
     if (!cpu_has(feature)) missing += (missing.empty() ? "" : ", ") + feature;
   }
-  if (!manifest_.triple.starts_with(kArchitecture)) missing = "the architecture of " + manifest_.triple;
+  if (!manifest_.triple.starts_with(kArchitecture)) {
+    throw Error(path_ + " was compiled for " + manifest_.triple + ", and this CPU has the architecture " +
+                std::string(kArchitecture) + "; compile the model on this machine" +
+                (manifest_.triple.starts_with("aarch64") ? ", or use `ingot run --device qemu`" : ""));
+  }
   if (missing.empty()) return;
   throw Error(path_ + " was compiled for '" + manifest_.target + "', and this CPU lacks " + missing +
-              "; compile the model on this machine, or with --target 'llvm -mcpu=x86-64' for any x86-64 CPU");
+              "; compile the model on this machine, or with --target 'llvm -mtriple=" + manifest_.triple +
+              "' for any such CPU");
 }
 
 Error Package::Contents::unreadable(const Error& why) const {

@@ -29,6 +29,8 @@ std::vector<Flag> CompileFlags::firmware_flags() {
   target::PoolRequest& pools = choices_.pools;
   std::vector<Flag> all = {
       {"--module-name", &request_.options.module_name, "The <mod> of tvmgen_<mod>_run", "NAME"},
+      {"--cross-compiler", &request_.cross_compiler, "Builds a .so, .a or .o file for target c", "PROGRAM"},
+      {"--cross-compiler-options", &request_.cross_compiler_options, "More flags for it", "FLAGS"},
       {"--workspace-pools", &pools.workspace, "Memories for activations, best first", "POOL,..."},
       {"--workspace-pools-size-hint-bytes", &pools.workspace_limits, "A hard limit", "POOL:N"},
       {"--workspace-pools-targets", &pools.targets, "Optional, since there is only c", "POOL:c"},

@@ -71,6 +71,7 @@ void emit_code(const ir::Graph& graph, const executor::HostProgram& host, const 
     built.module->objects = std::move(code.objects);
   } else {
     contents.library = emit::link_library(code.objects);
+    built.objects = std::move(code.objects);
   }
 }
 

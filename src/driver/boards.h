@@ -4,14 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "driver/tools.h"
 #include "target/target.h"
 
 namespace ingot::driver {
-
-struct Tool {
-  std::string program;
-  std::string debian_package;
-};
 
 struct Board {
   std::string name;  ///< such as "cortex-m4 on mps2-an386"

@@ -2,13 +2,13 @@
 
 #include <deque>
 
+#include "driver/library.h"
 #include "driver/pipeline.h"
 #include "driver/ports.h"
 #include "driver/stopwatch.h"
 #include "package/mlf/archive.h"
 #include "support/error.h"
 #include "support/files.h"
-#include "support/text.h"
 
 namespace ingot::driver {
 namespace {
@@ -17,7 +17,9 @@ void check_output(const CompileRequest& request) {
   const bool is_c = request.options.configuration.target.is_c;
   const std::string_view kind = is_c ? "c" : "llvm";
   const bool is_mlf = request.options.configuration.writes_mlf();
-  if (!request.output_format.empty() && request.output_format != (is_mlf ? "mlf" : "so")) {
+  if (is_library(request.output)) {
+    check_library(request);
+  } else if (!request.output_format.empty() && request.output_format != (is_mlf ? "mlf" : "so")) {
     refuse(
         "target {} with runtime {} has no output format '{}'; --target llvm gives so, and --runtime crt or "
         "--target c gives mlf",
@@ -30,11 +32,6 @@ void check_output(const CompileRequest& request) {
   }
   if (request.append && !is_mlf)
     refuse("only a C archive holds several models; leave --append out, or use --target c");
-  const std::string suffix = lower_case(request.output.extension().string());
-  if (suffix == ".so" || suffix == ".a" || suffix == ".o") {
-    refuse("ingot does not write {} files; name a .tar package, {}", suffix,
-           is_c ? "and build the C in it" : "which `ingot run` and the runtime library load");
-  }
   refuse_overwriting(request.model.path, request.output);
   check_writable(request.output);
 }
@@ -73,6 +70,11 @@ CompileResult compile(const CompileRequest& request, Progress& progress) {
   Files archive;
   if (request.append && exists(request.output)) archive = package::mlf::read_archive(request.output);
   for (const std::string& notice : request.options.configuration.notices) progress.notice(notice);
+  const bool runs_compiler = request.options.configuration.target.is_c && is_library(request.output);
+  if (!runs_compiler && !(request.cross_compiler + request.cross_compiler_options).empty()) {
+    progress.notice(
+        "--cross-compiler and its options have no effect: only a library for target c needs a compiler");
+  }
   const Build built = build_package(request, progress);
 
   progress.stage("writing the package");
@@ -82,7 +84,13 @@ CompileResult compile(const CompileRequest& request, Progress& progress) {
     result.dumps.push_back(request.output.string() + "." + format);
     files.emplace_back(result.dumps.back()).write(built.dumps.at(format));
   }
-  if (built.module) {
+  if (is_library(request.output)) {
+    const Library library = make_library(request, built);
+    result.dumps.push_back(header_path(request.output));
+    files.emplace_back(result.dumps.back()).write(library.header);
+    OutputFile& file = files.emplace_back(request.output);
+    for (const Bytes& piece : library.contents) file.write(piece.view());
+  } else if (built.module) {
     package::mlf::add(*built.module, archive);
     package::mlf::write(archive, files.emplace_back(request.output));
   } else {

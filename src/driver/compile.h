@@ -15,6 +15,9 @@ struct CompileRequest {
   std::filesystem::path output = "module.tar";
   std::string output_format;  ///< empty: the one for the target
   bool append = false;        ///< keep the other models of an existing archive
+  /// What builds a .so, .a or .o file for target c. Empty: the core's gcc, or else $CC.
+  std::string cross_compiler;
+  std::string cross_compiler_options;
   CompileOptions options;
 };
 
@@ -28,7 +31,8 @@ struct CompileResult {
 /// What `CompileOptions::dump_formats` may hold.
 std::vector<std::string> dump_formats();
 
-/// Writes the package, and each dump to "<output>.<format>". After a failure, no file has changed.
+/// Writes the package, or a library and its header, and each dump to "<output>.<format>". After a failure, no
+/// file has changed.
 CompileResult compile(const CompileRequest& request, Progress& progress);
 
 }  // namespace ingot::driver

@@ -1,6 +1,6 @@
 #include "driver/link_module.h"
 
-#include "driver/run_firmware.h"
+#include "driver/tools.h"
 #include "emit/native/native.h"
 #include "runtime/cpu.h"
 #include "support/error.h"

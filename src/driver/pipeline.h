@@ -17,6 +17,7 @@ struct Build {
   /// Of the manifest, only what the pipeline decides: the three sizes, the steps and the errors. `compile`
   /// adds the target, the inputs and the outputs.
   package::Contents contents;
+  std::vector<std::string> objects;  ///< what the library was linked from
   std::optional<package::mlf::Module>
       module;  ///< for Model Library Format, in place of the library and the weights
   /// The text for each of `CompileOptions::dump_formats`.

@@ -5,6 +5,7 @@
 
 #include "driver/link_module.h"
 #include "driver/report.h"
+#include "driver/run_emulated.h"
 #include "driver/run_firmware.h"
 #include "driver/stopwatch.h"
 #include "package/mlf/archive.h"
@@ -104,10 +105,7 @@ RunResult run_on_cpu(const RunRequest& request, Progress& progress) {
   refuse_placeholder(request.package, map_file(request.package));
   const Stopwatch opening;
   const runtime::Package package(request.package);
-  if (request.device != "cpu") {
-    refuse("{} is native code for this machine; compile with --target c to run it under QEMU",
-           request.package.string());
-  }
+  if (request.device == "qemu") return run_emulated(request, package.manifest(), progress);
   RunResult result{.load_ms = opening.milliseconds()};
   result.manifest = package.manifest();
   result.threads = request.threads;
@@ -155,7 +153,7 @@ RunResult run(const RunRequest& request, Progress& progress) {
   if (request.device != "cpu" && request.device != "qemu") {
     refuse(
         "ingot has no device '{}'; use --device cpu on the machine that is to run the model, or --device "
-        "qemu for a microcontroller",
+        "qemu for AArch64 or a microcontroller",
         request.device);
   }
   const std::filesystem::path output_path = checked_output_path(request);

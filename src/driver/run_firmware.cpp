@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <cstring>
 
 #include "driver/boards.h"
@@ -18,12 +17,6 @@ namespace ingot::driver {
 namespace {
 
 namespace mlf = package::mlf;
-using Words = std::vector<std::string>;
-
-Words operator+(Words words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
-  return words;
-}
 
 /// The harness's three functions that know the model, written as a user would write them.
 class CallerWriter {
@@ -102,17 +95,6 @@ class CallerWriter {
   std::string text_;
   int buffers_ = 0;
 };
-
-std::string find_tool(const Tool& tool) {
-  const auto path = find_program(tool.program);
-  if (!path) refuse("{} is not installed; it is in the Debian package {}", tool.program, tool.debian_package);
-  return *path;
-}
-
-Words words_of_variable(const char* name) {
-  const char* text = std::getenv(name);
-  return split(text == nullptr ? "" : text, ' ');
-}
 
 /// The commands that build the program and the one that runs it.
 struct Recipe {
@@ -280,18 +262,6 @@ class Session {
 };
 
 }  // namespace
-
-Words host_compiler(const Words& arguments) {
-  Words compiler = words_of_variable("CC");
-  if (compiler.empty()) {
-    compiler = {find_tool({"cc", "gcc"})};
-  } else if (const auto path = find_program(compiler[0])) {
-    compiler[0] = *path;
-  } else {
-    refuse("CC names {}, which is not installed; unset CC, or install the Debian package gcc", compiler[0]);
-  }
-  return compiler + arguments + words_of_variable("CFLAGS");
-}
 
 RunResult run_firmware(const RunRequest& request, mlf::StoredModule module, Progress& progress) {
   if (request.profile || !request.trace.empty())

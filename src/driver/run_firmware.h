@@ -15,7 +15,4 @@ namespace ingot::driver {
 /// On this machine through $CC, or on an emulated board.
 RunResult run_firmware(const RunRequest& request, package::mlf::StoredModule module, Progress& progress);
 
-/// The command that runs $CC, or else cc, on these arguments and $CFLAGS.
-std::vector<std::string> host_compiler(const std::vector<std::string>& arguments);
-
 }  // namespace ingot::driver

@@ -86,9 +86,9 @@ Expr expand_instruction(const Expr& expr, const Capabilities& has) {
 }  // namespace
 
 Capabilities Capabilities::of(const target::Target& target) {
-  return {.fma = target.has("fma"),
-          .rounding = target.has("sse4.1"),
-          .sqrt = target.triple.starts_with("x86_64")};
+  return {.fma = target.has_fma(),
+          .rounding = target.is_aarch64() || target.has("sse4.1"),
+          .sqrt = target.is_aarch64() || target.is_x86()};
 }
 
 Expr legalize(const Expr& expr, const target::Target& target) {

@@ -253,13 +253,14 @@ class ContractGenerator {
                                : context_.operands.lower(at(node_.term, row, outer, index));
     };
     if (unit_.depth == 1) return element(k);
-    Expr word = int_const(DType::U32, 0);
+    const DType group = unit_.depth * size_of(unit_.term) == 2 ? DType::U16 : DType::U32;
+    Expr word = int_const(group, 0);
     if (pointer.defined() && stride_.is(1) && count == unit_.depth) {
-      word = make(Op::Bitcast, DType::U32, {load(pointer, k, count)});
+      word = make(Op::Bitcast, group, {load(pointer, k, count)});
     } else {
       const int bits = 8 * size_of(unit_.term);
       for (int i = 0; i < count; ++i)
-        word = word | (cast(DType::U32, element(k + i)) & ((1 << bits) - 1)) << i * bits;
+        word = word | (cast(group, element(k + i)) & ((1 << bits) - 1)) << i * bits;
     }
     return make(Op::Bitcast, {unit_.term, unit_.lanes * unit_.depth}, {broadcast(word, unit_.lanes)});
   }

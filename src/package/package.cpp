@@ -9,9 +9,7 @@
 #include "support/error.h"
 
 namespace ingot::package {
-namespace {
 
-// The weights in order, with zeros in the gaps.
 std::vector<Bytes> lay_out(std::vector<WeightPiece> pieces, int64_t total) {
   std::erase_if(pieces, [](const WeightPiece& piece) { return piece.data.size() == 0; });
   std::ranges::sort(pieces, {}, &WeightPiece::offset);
@@ -26,8 +24,6 @@ std::vector<Bytes> lay_out(std::vector<WeightPiece> pieces, int64_t total) {
   }
   return blob;
 }
-
-}  // namespace
 
 void write(const Contents& contents, OutputFile& file) {
   ArchiveWriter archive(file, ArchiveWriter::Format::Tar);

@@ -27,6 +27,9 @@ struct Contents {
   std::optional<GraphFiles> graph;  ///< for that executor, in place of the weights
 };
 
+/// The weights in order, with zeros in the gaps.
+std::vector<Bytes> lay_out(std::vector<WeightPiece> pieces, int64_t total);
+
 /// Streams the package as a tar archive. The same contents always give the same bytes.
 void write(const Contents& contents, OutputFile& file);
 

@@ -12,19 +12,23 @@ using namespace ir;
 
 /// The instructions that sum several products into a 32-bit lane, best first.
 struct DotInstruction {
+  std::string_view architecture;
   std::string_view feature;
   int vector_bits;
   DType term;
   DType weight;
+  int depth;
   int spare_registers;
 };
 
-constexpr std::array<DotInstruction, 5> kDotInstructions = {{
-    {"avx512vnni", 512, DType::U8, DType::I8, 1},
-    {"avxvnni", 256, DType::U8, DType::I8, 1},
-    {"avx512bw", 512, DType::I16, DType::I16, 2},  // vpmaddubsw would saturate
-    {"avx2", 256, DType::I16, DType::I16, 2},
-    {"", 128, DType::I16, DType::I16, 2},
+constexpr std::array<DotInstruction, 7> kDotInstructions = {{
+    {"x86_64", "avx512vnni", 512, DType::U8, DType::I8, 4, 1},
+    {"x86_64", "avxvnni", 256, DType::U8, DType::I8, 4, 1},
+    {"x86_64", "avx512bw", 512, DType::I16, DType::I16, 2, 2},  // vpmaddubsw would saturate
+    {"x86_64", "avx2", 256, DType::I16, DType::I16, 2, 2},
+    {"x86_64", "", 128, DType::I16, DType::I16, 2, 2},
+    {"aarch64", "dotprod", 128, DType::I8, DType::I8, 4, 2},
+    {"aarch64", "", 128, DType::I8, DType::I8, 2, 4},  // smull, then sadalp
 }};
 
 /// Vector loads and multiply-adds that a core starts in a cycle, and the latency of a multiply-add.
@@ -46,11 +50,12 @@ MacUnit find_unit(const Node& node, const target::Target& target, Accept accept)
   const int lanes = lanes_of(target, node.accumulator_type);
   for (const DotInstruction& dot : kDotInstructions) {
     if (node.accumulator_type == DType::I32 && dot.vector_bits == target.vector_bits &&
-        (dot.feature.empty() || target.has(dot.feature)) && accept(dot)) {
-      return {dot.term, dot.weight, lanes, 4 / size_of(dot.term), dot.spare_registers};
+        target.triple.starts_with(dot.architecture) && (dot.feature.empty() || target.has(dot.feature)) &&
+        accept(dot)) {
+      return {dot.term, dot.weight, lanes, dot.depth, dot.spare_registers};
     }
   }
-  const bool fused = is_float(node.accumulator_type) && target.has("fma");
+  const bool fused = is_float(node.accumulator_type) && target.has_fma();
   return {node.term.dtype(), node.weight.dtype(), lanes, 1, fused ? 1 : 2};
 }
 
@@ -83,8 +88,8 @@ int lanes_of(const target::Target& target, DType dtype) {
 MacUnit choose_mac_unit(const Node& node, const target::Target& target, bool constant_weight) {
   const auto holds = [](DType wide, DType narrow) { return range_of(wide).contains(range_of(narrow)); };
   return find_unit(node, target, [&](const DotInstruction& dot) {
-    // A signed term becomes unsigned by adding 128, which the weights' sums make up for.
-    const bool shifts = dot.term == DType::U8 && node.term.dtype() == DType::I8 && constant_weight;
+    // An 8-bit term changes its signedness by moving 128, which the weights' sums make up for.
+    const bool shifts = size_of(dot.term) == 1 && size_of(node.term.dtype()) == 1 && constant_weight;
     return (shifts || holds(dot.term, node.term.dtype())) && holds(dot.weight, node.weight.dtype());
   });
 }

@@ -33,8 +33,10 @@ void lengthen_inner_run(const Graph& graph, Node& node, int depth) {
 
 /// Converts the term's whole source once. Fusion then puts that in the epilogue of its producer, if it can.
 void convert_term(Graph& graph, Node& node, const PaddedRead& term, DType to) {
-  const bool shifts = to == DType::U8;
-  const auto convert = [&](const Expr& x) { return shifts ? cast(to, x) ^ 128 : cast(to, x); };
+  const bool shifts = size_of(to) == 1;
+  const auto convert = [&](const Expr& x) {
+    return shifts ? cast(to, cast(DType::U8, x) ^ 128) : cast(to, x);
+  };
   const Tensor source = graph.tensor(tensor_of(term.read));
   const Tensor converted =
       graph.compute(source.shape(), [&](const Indices& i) { return convert(source(i)); });
@@ -44,7 +46,7 @@ void convert_term(Graph& graph, Node& node, const PaddedRead& term, DType to) {
   Shape shape = node.shape;
   for (const size_t row : axis_roles(node).value_or(AxisRoles{}).rows) shape[row] = 1;
   const Tensor excess = graph.reduce(shape, Op::Add, node.reduction, [&](const Indices&, const Indices&) {
-    return cast(node.accumulator_type, node.weight) * 128;
+    return cast(node.accumulator_type, node.weight) * (to == DType::U8 ? 128 : -128);
   });
   node.value = substitute(node.value, {{node.accumulator(), node.accumulator() - excess(node.axes())}});
 }

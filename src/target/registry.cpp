@@ -76,11 +76,11 @@ const std::vector<Kind>& registry() {
   static const std::vector<Kind> kinds = {
       {Category::Target,
        "llvm",
-       "native code for x86-64 Linux",
+       "native code for Linux or Android, on x86-64 or AArch64",
        {
            {"mcpu", ""s, "the CPU, by LLVM's name, such as haswell; this machine's if no triple is named"},
            {"mattr", List{}, "features to add to the CPU's or take from them, such as +avx2,-avx512f"},
-           {"mtriple", ""s, "the architecture and system, such as x86_64-linux-gnu"},
+           {"mtriple", ""s, "the architecture and system, such as aarch64-linux-gnu"},
        }},
       {Category::Target,
        "c",

@@ -25,6 +25,9 @@ struct Target {
   int64_t l1_bytes = 0;  ///< of data, for one core
   int64_t l2_bytes = 0;
 
+  bool is_x86() const { return triple.starts_with("x86_64"); }
+  bool is_aarch64() const { return triple.starts_with("aarch64"); }
+  bool has_fma() const { return is_aarch64() || has("fma"); }
   bool has(std::string_view feature) const;
   /// LLVM's "target-features", such as "+avx,+avx2".
   std::string llvm_features() const;

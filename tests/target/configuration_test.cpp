@@ -36,6 +36,22 @@ TEST(Target, AttributesBringWhatTheyImply) {
   EXPECT_FALSE(narrowed.has("avx512vnni"));
 }
 
+TEST(Target, OnAArch64HasTheDotProductOnlyWhereItIsImplied) {
+  const auto features = [](const std::string& options) {
+    const Target found = target("llvm -mtriple=aarch64-linux-gnu " + options);
+    EXPECT_EQ(target(found.text).features, found.features);
+    return found.llvm_features();
+  };
+  for (const char* options :
+       {"", "-mcpu=cortex-a53", "-mattr=+neon,+v8.2a", "-mcpu=cortex-a76 -mattr=-dotprod"}) {
+    EXPECT_EQ(features(options), "+neon") << options;
+  }
+  for (const char* options : {"-mcpu=cortex-a76", "-mattr=+dotprod", "-mattr=+v8.4a"}) {
+    EXPECT_EQ(features(options), "+neon,+dotprod") << options;
+  }
+  EXPECT_EQ(target("llvm -mtriple=aarch64-linux-android28").triple, "aarch64-unknown-linux-android");
+}
+
 TEST(Target, IsThisMachineByDefault) {
   const Target host = target("llvm");
   EXPECT_EQ(host.has("avx2"), __builtin_cpu_supports("avx2") != 0);

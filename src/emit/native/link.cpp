@@ -1,12 +1,14 @@
-#include <lld/Common/Driver.h>
-#include <llvm/ADT/ScopeExit.h>
-#include <llvm/Support/FileSystem.h>
-#include <llvm/Support/MemoryBuffer.h>
+#include "emit/native/link.h"
 
+#include <lld/Common/Driver.h>
+#include <llvm/Object/ArchiveWriter.h>
+
+#include <algorithm>
 #include <mutex>
 
 #include "emit/native/native.h"
 #include "support/error.h"
+#include "support/process.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -17,27 +19,23 @@ void require_written(const std::error_code& error) {
   if (error) refuse("cannot write temporary files: {}; set TMPDIR to a folder with room", error.message());
 }
 
-}  // namespace
+void save(const std::string& path, const Pieces& pieces) {
+  std::error_code error;
+  llvm::raw_fd_ostream file(path, error);
+  require_written(error);
+  for (const Bytes& piece : pieces) file << as_text(piece);
+  file.close();
+  error = file.error();
+  file.clear_error();
+  require_written(error);
+}
 
-Bytes link_library(const std::vector<std::string>& objects) {
-  // lld reads and writes only files.
-  llvm::SmallString<128> folder;
-  require_written(llvm::sys::fs::createUniqueDirectory("ingot", folder));
-  const auto clean_up =
-      llvm::make_scope_exit([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
-  const std::string library = fmt::format("{}/model.so", folder.c_str());
-  std::vector<std::string> words = {"ld.lld",      "-shared", "--no-undefined", "--threads=1", "-z",
-                                    "noexecstack", "-o",      library};
-  for (const std::string& object : objects) {
-    std::error_code error;
-    llvm::raw_fd_ostream file(words.emplace_back(fmt::format("{}/{}.o", folder.c_str(), words.size())),
-                              error);
-    require_written(error);
-    file << object;
-    file.close();
-    error = file.error();
-    file.clear_error();
-    require_written(error);
+Bytes link(std::vector<std::string> words, const std::vector<Pieces>& objects) {
+  const TemporaryFolder folder;  // lld reads and writes only files
+  const std::string output = folder.path() / "linked";
+  words.insert(words.begin(), {"ld.lld", "--threads=1", "-z", "noexecstack", "-o", output});
+  for (const Pieces& object : objects) {
+    save(words.emplace_back(folder.path() / fmt::format("{}.o", words.size())), object);
   }
 
   std::vector<const char*> arguments;
@@ -48,11 +46,49 @@ Bytes link_library(const std::vector<std::string>& objects) {
   static std::mutex lld_is_not_reentrant;
   const std::scoped_lock lock(lld_is_not_reentrant);
   if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+    const std::error_code full = std::make_error_code(std::errc::no_space_on_device);
+    if (messages.find(full.message()) != std::string::npos) require_written(full);
     bug("linking failed: {}", messages);
   }
-  const auto linked = llvm::MemoryBuffer::getFile(library);
-  require_written(linked.getError());
-  return Bytes::own((*linked)->getBuffer().str());
+  return map_file(output);
+}
+
+std::vector<Pieces> as_pieces(const std::vector<std::string>& objects) {
+  std::vector<Pieces> files(objects.size());
+  std::ranges::transform(objects, files.begin(), [](const std::string& object) {
+    return Pieces{{nullptr, std::as_bytes(std::span(object))}};
+  });
+  return files;
+}
+
+}  // namespace
+
+Bytes link_library(const std::vector<std::string>& objects) {
+  return link({"-shared", "--no-undefined"}, as_pieces(objects));
+}
+
+Bytes join_objects(const std::vector<std::string>& objects) { return link({"-r"}, as_pieces(objects)); }
+
+Bytes link_program(const std::string& object) { return link({"-static"}, as_pieces({object})); }
+
+Bytes link_shared(const Pieces& object, const std::string& soname) {
+  // Android's pages may be larger than 4 KiB on any architecture.
+  std::vector<std::string> words = {"-shared", "--no-undefined", "-z", "max-page-size=65536"};
+  if (!soname.empty()) words.push_back("--soname=" + soname);
+  return link(std::move(words), {object});
+}
+
+Bytes make_archive(const Pieces& object, const std::string& member) {
+  const TemporaryFolder folder;
+  const std::string input = folder.path() / "object";
+  const std::string output = folder.path() / "archive";
+  save(input, object);
+  const Bytes contents = map_file(input);
+  const llvm::NewArchiveMember added(llvm::MemoryBufferRef(as_text(contents), member));
+  require_written(llvm::errorToErrorCode(
+      llvm::writeArchive(output, added, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
+                         /*Deterministic=*/true, /*Thin=*/false)));
+  return map_file(output);
 }
 
 }  // namespace ingot::emit

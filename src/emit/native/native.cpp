@@ -2,11 +2,13 @@
 
 #include <llvm-c/Target.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/AsmParser/Parser.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/SourceMgr.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -33,6 +35,12 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const target::Target& target) 
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    LLVMInitializeX86AsmParser();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializeAArch64AsmParser();
   });
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(target.triple, error);
@@ -110,6 +118,21 @@ NativeCode compile_native(const ir::Program& program, const target::Target& targ
     progress.advance();
   });
   return {std::move(objects), llvm::join(llvm_texts, ""), llvm::join(assembly_texts, "")};
+}
+
+std::string compile_glue(const std::string& text, target::Target target) {
+  target.features.clear();
+  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
+  llvm::LLVMContext context;
+  llvm::Module module("ingot", context);
+  module.setTargetTriple(target.triple);
+  module.setDataLayout(machine->createDataLayout());
+  llvm::SMDiagnostic fault;
+  if (llvm::parseAssemblyInto({text, "ingot"}, &module, nullptr, fault)) {
+    bug("{}: {}", fault.getMessage().str(), fault.getLineContents().str());
+  }
+  optimize(module, *machine, target);
+  return generate(module, *machine, llvm::CodeGenFileType::ObjectFile);
 }
 
 }  // namespace ingot::emit

@@ -17,16 +17,20 @@ using llvm::Value;
 struct DotIntrinsic {
   DType term;
   int lanes;
+  int depth;
   std::string_view name;
   bool accumulates;
+  bool multiplies = true;  ///< otherwise it adds up products of twice the terms' width
 };
 
-constexpr std::array<DotIntrinsic, 5> kDotIntrinsics = {{
-    {DType::U8, 16, "llvm.x86.avx512.vpdpbusd.512", true},
-    {DType::U8, 8, "llvm.x86.avx512.vpdpbusd.256", true},
-    {DType::I16, 16, "llvm.x86.avx512.pmaddw.d.512", false},
-    {DType::I16, 8, "llvm.x86.avx2.pmadd.wd", false},
-    {DType::I16, 4, "llvm.x86.sse2.pmadd.wd", false},
+constexpr std::array<DotIntrinsic, 7> kDotIntrinsics = {{
+    {DType::U8, 16, 4, "llvm.x86.avx512.vpdpbusd.512", true},
+    {DType::U8, 8, 4, "llvm.x86.avx512.vpdpbusd.256", true},
+    {DType::I16, 16, 2, "llvm.x86.avx512.pmaddw.d.512", false},
+    {DType::I16, 8, 2, "llvm.x86.avx2.pmadd.wd", false},
+    {DType::I16, 4, 2, "llvm.x86.sse2.pmadd.wd", false},
+    {DType::I8, 4, 4, "llvm.aarch64.neon.sdot", true},
+    {DType::I8, 4, 2, "llvm.aarch64.neon.saddlp", false, false},
 }};
 
 llvm::Type* with_lanes(llvm::Type* element, int lanes) {
@@ -39,6 +43,10 @@ bool is_wide_index(const Expr& expr) {
 }
 
 }  // namespace
+
+bool ValueEmitter::is_aarch64() const {
+  return builder_.GetInsertBlock()->getModule()->getTargetTriple().starts_with("aarch64");
+}
 
 llvm::Type* ValueEmitter::element_type(DType dtype) const {
   if (dtype == DType::F32) return builder_.getFloatTy();
@@ -173,6 +181,7 @@ Value* ValueEmitter::combine_floats(Op op, Value* a, Value* b) {
     case Op::Le: return builder_.CreateFCmpOLE(a, b);
     case Op::Min:
     case Op::Max: {
+      if (is_aarch64()) return op == Op::Min ? builder_.CreateMinimum(a, b) : builder_.CreateMaximum(a, b);
       // One x86 instruction, which gives `a` if either is NaN. The second Select folds away when `b` is
       // constant.
       Value* beats = op == Op::Min ? builder_.CreateFCmpOLT(b, a) : builder_.CreateFCmpOGT(b, a);
@@ -305,17 +314,27 @@ void ValueEmitter::store(const Expr& pointer, const Expr& index, const Expr& val
 
 Value* ValueEmitter::dot(const Expr& expr) {
   const auto* row = std::ranges::find_if(kDotIntrinsics, [&](const DotIntrinsic& intrinsic) {
-    return intrinsic.term == expr.arg(1).dtype() && intrinsic.lanes == expr.lanes();
+    return intrinsic.term == expr.arg(1).dtype() && intrinsic.lanes == expr.lanes() &&
+           intrinsic.lanes * intrinsic.depth == expr.arg(1).lanes();
   });
   if (row == kDotIntrinsics.end()) bug("no instruction for a dot of {}", ir::to_string(expr.arg(1).type()));
-  llvm::Function* intrinsic = llvm::Intrinsic::getDeclaration(builder_.GetInsertBlock()->getModule(),
-                                                              llvm::Function::lookupIntrinsicID(row->name));
-  std::vector<Value*> args;
-  for (const Expr& arg : std::span(expr.args()).subspan(row->accumulates ? 0 : 1)) {
-    args.push_back(builder_.CreateBitCast(emit(arg), intrinsic->getArg(args.size())->getType()));
+  const llvm::Intrinsic::ID id = llvm::Function::lookupIntrinsicID(row->name);
+  Value* total = emit(expr.arg(0));
+  Value* terms = emit(expr.arg(1));
+  std::vector<Value*> args = {terms, emit(expr.arg(2))};
+  if (!row->multiplies) {
+    llvm::Type* wide = terms->getType()->getExtendedType();
+    for (Value*& arg : args) arg = builder_.CreateSExt(arg, wide);
+    args = {builder_.CreateMul(args[0], args[1])};
   }
-  Value* result = builder_.CreateCall(intrinsic, args);
-  return row->accumulates ? result : builder_.CreateAdd(emit(expr.arg(0)), result);
+  if (row->accumulates) args.insert(args.begin(), total);
+  if (!llvm::Intrinsic::isOverloaded(id)) {
+    llvm::FunctionType* type = llvm::Intrinsic::getType(builder_.getContext(), id);
+    for (unsigned i = 0; i < args.size(); ++i)
+      args[i] = builder_.CreateBitCast(args[i], type->getParamType(i));
+  }
+  Value* result = builder_.CreateIntrinsic(total->getType(), id, args);
+  return row->accumulates ? result : builder_.CreateAdd(total, result);
 }
 
 Value* ValueEmitter::fold(const Expr& expr) {

@@ -30,6 +30,7 @@ class ValueEmitter {
   llvm::AllocaInst* stack_slot(llvm::Type* type);
 
  private:
+  bool is_aarch64() const;
   llvm::Type* element_type(ir::DType dtype) const;
   llvm::Type* stored_type(ir::Type type) const;
   llvm::Value* compute(const ir::Expr& expr);

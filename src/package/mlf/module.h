@@ -82,9 +82,13 @@ inline std::string prefix_of(const std::string& module) { return "tvmgen_" + mod
 struct Names {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::vector<std::string> pools;  ///< empty for one that the generated code owns
+  std::vector<std::string> symbols;
+  std::vector<std::string> shapes;  ///< of each output; empty unless it has open dimensions
+  std::vector<std::string> pools;   ///< empty for one that the generated code owns
 };
 Names names_of(const Module& module);
+/// The sizes that all inputs allow for one of the manifest's symbols.
+runtime::OpenDimension range_of_symbol(const runtime::Manifest& manifest, size_t symbol);
 /// "TVMGEN_<MOD>_<NAME>"
 std::string macro(const std::string& module, const std::string& name);
 
@@ -97,7 +101,8 @@ struct EntryPoints {
 };
 EntryPoints entry_points(const Module& module);
 
-std::string header(const Module& module);
+/// `more` follows the entry points.
+std::string header(const Module& module, std::string_view more = "");
 /// The text of <mod>_lib0.c, <mod>_lib1.c and <mod>_lib2.c, which some build systems name one by one.
 std::vector<std::string> sources(const Module& module);
 /// Its value under "modules" in metadata.json.
