@@ -28,7 +28,7 @@ constexpr std::array<DotInstruction, 7> kDotInstructions = {{
     {"x86_64", "avx2", 256, DType::I16, DType::I16, 2, 2},
     {"x86_64", "", 128, DType::I16, DType::I16, 2, 2},
     {"aarch64", "dotprod", 128, DType::I8, DType::I8, 4, 2},
-    {"aarch64", "", 128, DType::I8, DType::I8, 2, 4},  // smull, then sadalp
+    {"aarch64", "", 128, DType::I8, DType::I8, 2, 8},  // smull and sadalp, with products in flight
 }};
 
 /// Vector loads and multiply-adds that a core starts in a cycle, and the latency of a multiply-add.

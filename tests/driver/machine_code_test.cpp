@@ -1,6 +1,7 @@
 // That inner loops hold the intended instruction, and do not spill.
 #include <gmock/gmock.h>
 
+#include <map>
 #include <sstream>
 
 #include "driver/pipeline.h"
@@ -22,20 +23,21 @@ struct Case {
   Layer layer = Layer::Convolution;
 };
 
-/// The lines from each label to a jump back to it, unless they hold a whole other loop.
+/// The lines from each label to a jump back to it, unless they hold a whole loop with another label.
 std::vector<std::vector<std::string>> innermost_loops(const std::string& assembly) {
   std::vector<std::vector<std::string>> loops;
-  std::vector<std::string> since_loop;
-  std::istringstream lines(assembly);
-  for (std::string line; std::getline(lines, line);) {
-    since_loop.push_back(line);
-    if (!line.starts_with("\t") || line.find(".LBB") == std::string::npos) continue;
-    const std::string label = line.substr(line.find(".LBB")) + ":";
-    const auto start =
-        std::ranges::find_if(since_loop, [&](const std::string& other) { return other.starts_with(label); });
-    if (start == since_loop.end()) continue;
-    loops.emplace_back(start, since_loop.end());
-    since_loop.clear();
+  std::vector<std::string> lines;
+  std::map<std::string, ptrdiff_t> labels;
+  ptrdiff_t latest_start = 0;
+  std::istringstream text(assembly);
+  for (std::string line; std::getline(text, line);) {
+    if (line.starts_with(".Lfunc_end")) labels.clear();
+    if (line.starts_with(".LBB")) labels[line.substr(0, line.find(':'))] = std::ssize(lines);
+    lines.push_back(line);
+    const auto label = labels.find(line.substr(line.find_last_of("\t ") + 1));
+    if (label == labels.end() || label->second < latest_start) continue;
+    latest_start = label->second;
+    loops.emplace_back(lines.begin() + latest_start, lines.end());
   }
   return loops;
 }
