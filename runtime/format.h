@@ -11,7 +11,7 @@
 
 namespace ingot::runtime {
 
-constexpr int64_t kFormatVersion = 2;
+constexpr int64_t kFormatVersion = 1;
 
 constexpr std::string_view kManifestMember = "manifest.json";
 constexpr std::string_view kLibraryMember = "library.so";
