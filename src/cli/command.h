@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include "support/progress.h"
+
 namespace ingot::cli {
 
 using FlagAction = std::function<void(const std::string&)>;
@@ -23,6 +25,7 @@ struct Flag {
   std::string value_name;
   std::vector<std::string> choices;
   std::string group = "Options";
+  bool takes_several = false;  ///< whether a vector takes all the words that follow the flag
 };
 
 class Command {
@@ -30,7 +33,7 @@ class Command {
   virtual ~Command() = default;
   virtual std::vector<Flag> flags() = 0;
   /// Called once the flags are filled in. Returns what belongs on stdout.
-  virtual std::string execute() = 0;
+  virtual std::string execute(Progress& progress) = 0;
 };
 
 std::unique_ptr<Command> compile_command();

@@ -9,6 +9,8 @@
 
 #include "cli/arguments.h"
 #include "cli/command.h"
+#include "cli/config.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace ingot::cli {
@@ -41,11 +43,11 @@ CLI::Option* add(CLI::App& app, const Flag& flag, std::filesystem::path* path) {
 }
 
 CLI::Option* add(CLI::App& app, const Flag& flag, std::vector<std::string>* values) {
-  return app.add_option(flag.names, *values)->allow_extra_args(false)->take_all();
+  return app.add_option(flag.names, *values)->allow_extra_args(flag.takes_several)->take_all();
 }
 
-void add_flags(CLI::App& app, Command& command) {
-  for (const Flag& flag : command.flags()) {
+void add_flags(CLI::App& app, const std::vector<Flag>& flags) {
+  for (const Flag& flag : flags) {
     CLI::Option* option = std::visit([&](const auto& value) { return add(app, flag, value); }, flag.value);
     option->description(flag.help)
         ->group(flag.help.empty() ? "" : flag.group)
@@ -61,6 +63,12 @@ const CLI::App* find_command(const CLI::App& app, const std::string& name) {
     if (command->get_name() == name) return command;
     names.push_back(command->get_name());
   }
+  if (name == "tune") refuse("ingot has no tuner; `ingot compile` chooses its kernels without one");
+  if (name == "micro") {
+    refuse(
+        "ingot has no firmware projects; build the C of `ingot compile --target c` into your own, or try it "
+        "with `ingot run --device qemu`");
+  }
   throw UsageError(fmt::format("unknown command '{}'; {}", name, suggestion(name, names)));
 }
 
@@ -72,21 +80,55 @@ std::vector<std::string> long_flags(const CLI::App& command) {
   return flags;
 }
 
-// Spells out abbreviated flags, which CLI11 does not match.
-void complete_flags(const CLI::App& app, std::vector<std::string>& arguments) {
+/// What must be known of a command line before it is parsed.
+struct Outline {
+  std::string command;
+  size_t flags_start = 0;                    ///< just after the command's name
+  std::map<std::string, std::string> given;  ///< each long flag, with its last value
+};
+
+// Also spells out abbreviated flags, which CLI11 does not match.
+Outline read_outline(const CLI::App& app, std::vector<std::string>& arguments) {
+  Outline outline;
   const CLI::App* command = &app;
   for (size_t i = 0; i < arguments.size() && arguments[i] != "--"; ++i) {
     std::string& argument = arguments[i];
-    if (argument.starts_with("--")) {
-      const size_t length = std::min(argument.find('='), argument.size());
-      argument.replace(0, length, complete_flag(argument.substr(0, length), long_flags(*command)));
-    }
-    if (argument.starts_with('-')) {
-      const CLI::Option* option = command->get_option_no_throw(argument);
-      if (option != nullptr && option->get_items_expected_min() > 0) ++i;  // its value may look like a flag
-    } else if (command == &app) {
+    if (!argument.starts_with('-')) {
+      if (command != &app) continue;
       command = find_command(app, argument);
+      outline.command = argument;
+      outline.flags_start = i + 1;
+      continue;
     }
+    const size_t equals = std::min(argument.find('='), argument.size());
+    std::string name = argument.substr(0, equals);
+    std::string value = argument.substr(equals);
+    if (name.starts_with("--")) name = complete_flag(name, long_flags(*command));
+    argument = name + value;
+    // The next word may be this flag's value, and yet look like a flag.
+    const CLI::Option* option = command->get_option_no_throw(argument);
+    const bool takes_next =
+        option != nullptr && option->get_items_expected_min() > 0 && i + 1 < arguments.size();
+    outline.given[name] = takes_next ? arguments[++i] : value.erase(0, 1);
+  }
+  return outline;
+}
+
+// Puts the flags of a --config file first, so that the command line's own win.
+void insert_config(const CLI::App& app, const Outline& outline, std::vector<std::string>& arguments) {
+  if (outline.command.empty() || !outline.given.contains("--config")) return;
+  std::set<std::string> known;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    for (const std::string& flag : long_flags(*command)) known.insert(flag);
+  }
+  const CLI::App* command = find_command(app, outline.command);
+  auto place = arguments.begin() + static_cast<ptrdiff_t>(outline.flags_start);
+  for (const auto& [flag, value] :
+       read_config(outline.given.at("--config"), {known.begin(), known.end()}, outline.given)) {
+    // Only commands that compile take defaults: `run` has flags of the same names, with other meanings.
+    if (command->get_option_no_throw("--target") == nullptr || command->get_option_no_throw(flag) == nullptr)
+      continue;
+    place = arguments.insert(place, fmt::format("{}={}", flag, value)) + 1;
   }
 }
 
@@ -103,9 +145,21 @@ std::string execute(std::vector<std::string> arguments) {
       {"run", "Run, time or profile a package", run_command()},
       {"list", "List targets, executors, runtimes, operators or passes", list_command()},
   };
-  for (const auto& [name, help, command] : commands) add_flags(*app.add_subcommand(name, help), *command);
+  bool is_verbose = false;
+  std::string config;
+  const std::vector<Flag> common = {
+      {"--config", &config, "A JSON file of defaults for compiling", "FILE"},
+      {"-v,--verbose", &is_verbose, "Name each stage of the work as it starts"},
+  };
+  add_flags(app, common);
+  for (const auto& [name, help, command] : commands) {
+    CLI::App& parser = *app.add_subcommand(name, help);
+    add_flags(parser, command->flags());
+    add_flags(parser, common);
+  }
 
-  complete_flags(app, arguments);
+  const Outline outline = read_outline(app, arguments);
+  insert_config(app, outline, arguments);
   std::ranges::reverse(arguments);  // as CLI11 takes them
   try {
     app.parse(arguments);
@@ -116,8 +170,10 @@ std::string execute(std::vector<std::string> arguments) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(fmt::format("{}; --help shows the usage", error.what()));
   }
+  Progress progress;
+  if (is_verbose) progress.log_stages();
   for (const auto& [name, help, command] : commands) {
-    if (app.got_subcommand(name)) return command->execute();
+    if (name == outline.command) return command->execute(progress);
   }
   throw UsageError("a command is needed\n\n" + app.help());
 }

@@ -3,24 +3,59 @@
 #include <fmt/format.h>
 
 #include "cli/arguments.h"
+#include "cli/pass_names.h"
 #include "driver/list.h"
 #include "package/mlf/module.h"
+#include "support/error.h"
 
 namespace ingot::cli {
+namespace {
+
+struct IgnoredFlags {
+  std::vector<std::string> names;
+  std::string reason;
+  bool takes_several = false;
+};
+
+const std::vector<IgnoredFlags>& ignored_flags() {
+  static const std::vector<IgnoredFlags> table = {
+      {{"--tuning-records"}, "ingot chooses its kernels without tuning"},
+      {{"--cross-compiler", "--cross-compiler-options"},
+       "ingot links by itself, for the triple that the target names"},
+      {{"--desired-layout", "--desired-layout-ops"}, "ingot chooses layouts by itself", true},
+      {{"--mixed-precision-ops", "--mixed-precision-calculation-type", "--mixed-precision-acc-type"},
+       "--mixed-precision is not given",
+       true},
+      {{"--dump-offloads"}, "ingot offloads nothing; `ingot inspect` lists the kernels"},
+      {{"--workspace-pools-clock-frequency-hz", "--workspace-pools-read-bandwidth-bytes-per-cycle",
+        "--workspace-pools-write-bandwidth-bytes-per-cycle", "--workspace-pools-read-latency-cycles",
+        "--workspace-pools-write-latency-cycles", "--workspace-pools-target-burst-bytes"},
+       "ingot fills pools in their order, whatever their speeds"},
+  };
+  return table;
+}
+
+}  // namespace
 
 std::vector<Flag> CompileFlags::flags() {
   std::vector<Flag> all = {
       {"MODEL", &request_.model.path, "An ONNX or TFLite model"},
       {"--target", &choices_.target,
-       "Such as 'llvm -mcpu=haswell' or 'c -mcpu=cortex-m4'; llvm alone is this machine"},
+       "Such as 'llvm -mcpu=haswell' or 'c -mcpu=cortex-m4'; or JSON, inline, in a file or at a URL"},
       {"--input-shapes", &input_shapes_, "Sizes for open dimensions: \"name:[1,3,224,224] ...\""},
       {"--model-format", &request_.model.format, "onnx or tflite; by default, from the model's suffix"},
       {"--executor", &choices_.executor,
        "See `ingot list executors`; by default aot, or vm if a size is unbounded"},
       {"--runtime", &choices_.runtime, "See `ingot list runtimes`; by default, from the target"},
+      {"-O,--opt-level",
+       &opt_level_,
+       "1 turns on fuse; 3 also fold-scales and winograd",
+       "N",
+       {"0", "1", "2", "3"}},
+      {"--disabled-pass", &disabled_passes_, "Any of: fuse, fold-scales, winograd", "PASS,..."},
       {"--pass-config", &choices_.pass_config, "See `ingot list passes`; repeatable", "NAME=VALUE"},
   };
-  for (const std::vector<Flag>& more : {firmware_flags(), registry_flags()})
+  for (const std::vector<Flag>& more : {firmware_flags(), registry_flags(), flags_of_tvm_alone()})
     all.insert(all.end(), more.begin(), more.end());
   return all;
 }
@@ -38,11 +73,6 @@ std::vector<Flag> CompileFlags::firmware_flags() {
       {"--constant-pools-size-hint-bytes", &pools.constant_limits, "A hard limit", "POOL:N"},
       {"--pin-tensor", &pools.pins, "Put a tensor in a pool; repeatable", "TENSOR:POOL"},
   };
-  for (const std::string speed :
-       {"clock-frequency-hz", "read-bandwidth-bytes-per-cycle", "write-bandwidth-bytes-per-cycle",
-        "read-latency-cycles", "write-latency-cycles", "target-burst-bytes"}) {
-    all.push_back({"--workspace-pools-" + speed, &pool_speeds_});
-  }
   for (Flag& flag : all) flag.group = "Firmware";
   return all;
 }
@@ -64,14 +94,35 @@ std::vector<Flag> CompileFlags::registry_flags() {
   return all;
 }
 
+std::vector<Flag> CompileFlags::flags_of_tvm_alone() {
+  std::vector<Flag> all = {{"--mixed-precision", &mixed_precision_}};
+  for (const IgnoredFlags& ignored : ignored_flags()) {
+    for (const std::string& name : ignored.names) {
+      all.push_back({.names = name, .value = &ignored_[name], .takes_several = ignored.takes_several});
+    }
+  }
+  return all;
+}
+
 driver::CompileRequest CompileFlags::request() const {
+  if (mixed_precision_) {
+    refuse(
+        "ingot computes in the model's own precision; leave --mixed-precision out, or convert the model "
+        "first");
+  }
   driver::CompileRequest request = request_;
   request.model.input_shapes = parse_input_shapes(input_shapes_);
   driver::CompileOptions& options = request.options;
   options.configuration = target::configure(choices_);
   options.module_name = package::mlf::module_name(options.module_name);
-  if (!pool_speeds_.empty())
-    options.configuration.notices.emplace_back("ingot fills pools in their order, whatever their speeds");
+  std::vector<std::string>& notices = options.configuration.notices;
+  options.disabled_passes = passes_to_disable(disabled_passes_, std::stoi(opt_level_), notices);
+  for (const IgnoredFlags& ignored : ignored_flags()) {
+    std::vector<std::string> given = ignored.names;
+    std::erase_if(given, [&](const std::string& name) { return ignored_.at(name).empty(); });
+    if (!given.empty())
+      notices.push_back(fmt::format("ignoring {}: {}", fmt::join(given, ", "), ignored.reason));
+  }
   return request;
 }
 

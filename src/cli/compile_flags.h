@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -18,11 +19,15 @@ class CompileFlags {
  private:
   std::vector<Flag> firmware_flags();
   std::vector<Flag> registry_flags();
+  std::vector<Flag> flags_of_tvm_alone();
 
   driver::CompileRequest request_;
   target::Request choices_;
   std::string input_shapes_;
-  std::vector<std::string> pool_speeds_;
+  std::string opt_level_ = "3";
+  std::vector<std::string> disabled_passes_;
+  bool mixed_precision_ = false;
+  std::map<std::string, std::vector<std::string>> ignored_;  ///< the values of flags without effect
 };
 
 }  // namespace ingot::cli

@@ -11,7 +11,7 @@ class ListCommand : public Command {
             {"--json", &json_, "Print one JSON object"}};
   }
 
-  std::string execute() override { return driver::list(topic_, json_); }
+  std::string execute(Progress& /*progress*/) override { return driver::list(topic_, json_); }
 
  private:
   std::string topic_;

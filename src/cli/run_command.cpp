@@ -5,9 +5,14 @@
 #include "cli/arguments.h"
 #include "cli/run_flags.h"
 #include "driver/report.h"
+#include "support/error.h"
 
 namespace ingot::cli {
 namespace {
+
+void refuse_rpc(const std::string& /*value*/) {
+  refuse("ingot has no RPC; copy the package to the other machine and run it there, or use --device qemu");
+}
 
 class RunCommand : public Command {
  public:
@@ -24,15 +29,22 @@ class RunCommand : public Command {
         {"--input-shapes", &input_shapes_, "Of inputs that are filled: \"name:[1,128] ...\""},
         {"--module-name", &request_.module_name, "Which model of a C package that has several"},
         {"--json", &json_, "Print the results as one JSON object"},
+        {"--end-to-end", &end_to_end_},
+        {"--rpc-tracker,--rpc-key", refuse_rpc},
+        {"--project-option", &project_options_, "", "", {}, "", true},
+        {"--list-options", &lists_options_},
     };
     std::ranges::move(run_flags(request_), std::back_inserter(all));
     return all;
   }
 
-  std::string execute() override {
+  std::string execute(Progress& progress) override {
+    if (lists_options_ || !project_options_.empty()) {
+      refuse("ingot has no firmware projects; run the C archive itself, with --device qemu or --device cpu");
+    }
+    if (end_to_end_) progress.notice("--end-to-end changes nothing: a CPU has no transfers to time");
     request_.time = print_time_ || json_;
     request_.input_shapes = parse_input_shapes(input_shapes_);
-    Progress progress;
     const driver::RunResult result = driver::run(request_, progress);
     if (json_) return driver::to_json(result, top_count_);
     std::vector<std::string> parts;
@@ -48,6 +60,9 @@ class RunCommand : public Command {
   driver::RunRequest request_;
   int top_count_ = 0;
   bool print_time_ = false;
+  std::vector<std::string> project_options_;
+  bool lists_options_ = false;
+  bool end_to_end_ = false;
   bool json_ = false;
 };
 

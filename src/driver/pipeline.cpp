@@ -19,7 +19,9 @@ struct GraphPass {
 };
 
 void fuse(ir::Graph& graph, const CompileOptions& options) {
-  passes::fuse(graph, options.configuration.passes.get<int64_t>("relay.FuseOps.max_depth"));
+  // Even with fusion off, the parts of one layer are joined.
+  const bool is_off = options.disabled_passes.contains("fuse");
+  passes::fuse(graph, is_off ? 1 : options.configuration.passes.get<int64_t>("relay.FuseOps.max_depth"));
 }
 
 /// The target as the kernel generator sees it.
@@ -61,15 +63,18 @@ void optimize(ir::Graph& graph, const CompileOptions& options, Progress& progres
   for (const GraphPass& pass : graph_passes()) {
     progress.stage("optimising: " + pass.name);
     graph.work_for({});
-    pass.run(graph, options);
+    if (options.print_ir_before.contains(pass.name))
+      options.print_ir("before " + pass.name, ir::to_string(graph));
+    if (pass.run == fuse || !options.disabled_passes.contains(pass.name)) pass.run(graph, options);
     if (kVerifyIr) ir::verify(graph);
-    if (options.print_ir_after.contains(pass.name)) options.print_ir(pass.name, ir::to_string(graph));
+    if (options.print_ir_after.contains(pass.name))
+      options.print_ir("after " + pass.name, ir::to_string(graph));
   }
 }
 
 void after_loop_pass(const std::string& name, const ir::Program& program, const CompileOptions& options) {
   if (kVerifyIr) ir::verify(program);
-  if (options.print_ir_after.contains(name)) options.print_ir(name, ir::to_string(program));
+  if (options.print_ir_after.contains(name)) options.print_ir("after " + name, ir::to_string(program));
 }
 
 /// The executor that was named; otherwise aot, unless a size has no bound.
@@ -128,6 +133,7 @@ Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) 
   if (wanted("relay")) built.dumps["relay"] = ir::to_string(graph);
 
   progress.stage("generating loops");
+  if (options.print_ir_before.contains("generate")) options.print_ir("before generate", ir::to_string(graph));
   const memory::Memories memories =
       target.is_c ? firmware_memories(graph, configuration) : memory::Memories();
   const std::string executor_name = choose_executor(graph, configuration);
@@ -136,6 +142,9 @@ Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) 
                                    : executor::build_aot(graph, kernel_target(options), memories, pinned);
   after_loop_pass("generate", host.program, options);
   if (wanted("tir")) built.dumps["tir"] = ir::to_string(host.program);
+  progress.stage("legalising");
+  if (options.print_ir_before.contains("legalize"))
+    options.print_ir("before legalize", ir::to_string(host.program));
   for (ir::Function& kernel : host.program.kernels) emit::legalize(kernel, target);
   emit::legalize(host.program.host, target);
   after_loop_pass("legalize", host.program, options);

@@ -33,6 +33,8 @@ struct Progress::Line {
 
   std::FILE* stream = nullptr;
   std::string stage;
+  std::vector<std::pair<std::string, std::chrono::steady_clock::time_point>> starts;
+  bool logs_stages = false;
   size_t done = 0;
   size_t total = 0;
   bool visible = false;
@@ -60,6 +62,11 @@ Progress::~Progress() {
 
 void Progress::stage(std::string name, size_t total) {
   const std::lock_guard lock(line_->mutex);
+  if (line_->logs_stages) {
+    line_->erase();
+    std::fputs(("Info: " + printable(name) + "\n").c_str(), line_->stream);
+  }
+  line_->starts.emplace_back(name, std::chrono::steady_clock::now());
   line_->stage = std::move(name);
   line_->done = 0;
   line_->total = total;
@@ -75,6 +82,23 @@ void Progress::print(std::FILE* stream, const std::string& text) {
   line_->erase();
   std::fwrite(text.data(), 1, text.size(), stream);
   std::fflush(stream);
+}
+
+void Progress::log_stages() {
+  const std::lock_guard lock(line_->mutex);
+  line_->logs_stages = true;
+}
+
+std::vector<std::pair<std::string, double>> Progress::stage_times() const {
+  const std::lock_guard lock(line_->mutex);
+  const auto& starts = line_->starts;
+  std::vector<std::pair<std::string, double>> times;
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const auto end = i + 1 < starts.size() ? starts[i + 1].second : std::chrono::steady_clock::now();
+    times.emplace_back(starts[i].first,
+                       std::chrono::duration<double, std::milli>(end - starts[i].second).count());
+  }
+  return times;
 }
 
 void Progress::notice(const std::string& text) { print(stderr, "Note: " + printable(text) + "\n"); }

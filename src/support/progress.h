@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace ingot {
 
@@ -22,6 +24,10 @@ class Progress {
   void print(std::FILE* stream, const std::string& text);
   /// Tells the user of something that was decided for them.
   void notice(const std::string& text);
+  /// From now on, each stage also gets a line of its own, on any stream.
+  void log_stages();
+  /// The stages so far, each with its time in milliseconds.
+  std::vector<std::pair<std::string, double>> stage_times() const;
 
  private:
   struct Line;

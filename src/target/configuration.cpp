@@ -1,53 +1,15 @@
 #include "target/configuration.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "support/error.h"
+#include "target/description.h"
 #include "target/executors.h"
 
 namespace ingot::target {
 namespace {
 
 using Words = std::vector<std::string>;
-
-// Splits a list of targets into the words of each. A comma ends a target, unless it is quoted or joins the
-// items of a value, as in -mattr=+a,+b.
-std::vector<Words> split_targets(std::string_view text) {
-  std::vector<Words> targets(1);
-  std::string word;
-  const auto end_word = [&] {
-    if (!word.empty()) targets.back().push_back(std::exchange(word, ""));
-  };
-  const auto is_gap = [&](size_t at) { return at == text.size() || std::isspace(uint8_t(text[at])) != 0; };
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\'' || text[at] == '"') {
-      const size_t end = text.find(text[at], at + 1);
-      if (end == std::string_view::npos) refuse("the target '{}' has an unclosed quote", text);
-      word += text.substr(at + 1, end - at - 1);
-      at = end;
-    } else if (is_gap(at)) {
-      end_word();
-    } else if (text[at] == ',' && (word.find('=') == std::string::npos || is_gap(at + 1))) {
-      end_word();
-      targets.emplace_back();
-    } else {
-      word += text[at];
-    }
-  }
-  end_word();
-  return targets;
-}
-
-void set_from_word(Options& options, const std::string& word) {
-  const size_t start = word.find_first_not_of('-');
-  const size_t equals = word.find('=');
-  if (start == 2 && equals == std::string::npos) return options.set(word.substr(start), "true");
-  if (start == 0 || start > 2 || equals == std::string::npos) {
-    refuse("cannot read '{}' in the target; write options as in 'llvm -mcpu=haswell'", word);
-  }
-  options.set(word.substr(start, equals - start), word.substr(equals + 1));
-}
 
 void apply_flag(const std::string& flag, const std::string& text, const std::vector<Options*>& selected) {
   for (Options* options : selected) {
@@ -96,23 +58,27 @@ void note_options_without_effect(const std::vector<Options*>& selected, Words& n
 
 }  // namespace
 
-std::vector<Options> parse_targets(std::string_view text) {
-  const std::vector<Words> parts = split_targets(text);
+std::vector<Options> parse_targets(const std::string& text) {
+  const std::vector<Description> descriptions = read_descriptions(text);
   Words kinds;
-  for (const Words& words : parts) {
-    if (words.empty()) refuse("the target '{}' lacks a kind; write it as in 'llvm -mcpu=haswell'", text);
-    if (std::ranges::count(kinds, words[0]) > 0) {
-      refuse("the target '{}' names {} more than once; name it once", text, words[0]);
+  for (const Description& description : descriptions) {
+    if (std::ranges::count(kinds, description.kind) > 0) {
+      refuse("the target '{}' names {} more than once; name it once", text, description.kind);
     }
-    kinds.push_back(find_kind(Category::Target, words[0]).name);
+    kinds.push_back(find_kind(Category::Target, description.kind).name);
   }
   if (kinds != Words{"cmsis-nn", "c"} && (kinds.size() > 1 || kinds[0] == "cmsis-nn")) {
     refuse("ingot has no target '{}'; use 'llvm', 'c' or 'cmsis-nn, c'", fmt::join(kinds, ", "));
   }
   std::vector<Options> targets;
-  for (const Words& words : parts) {
-    Options& options = targets.emplace_back(find_kind(Category::Target, words[0]));
-    for (size_t i = 1; i < words.size(); ++i) set_from_word(options, words[i]);
+  for (const Description& description : descriptions) {
+    Options& options = targets.emplace_back(find_kind(Category::Target, description.kind));
+    for (const auto& [name, value] : description.settings) {
+      if (name == "executor" || name == "runtime") {
+        refuse("the {0} is no part of a target; take it out of '{1}', and use --{0}", name, text);
+      }
+      options.set(name, value);
+    }
   }
   return targets;
 }
@@ -135,6 +101,9 @@ Configuration configure(const Request& request) {
   for (const std::string& setting : request.pass_config) {
     const size_t equals = setting.find('=');
     if (equals == std::string::npos) refuse("--pass-config takes name=value, not '{}'", setting);
+    if (setting.starts_with("tir.add_lower_pass=")) {
+      refuse("ingot cannot run TVM's passes, which may change results; leave tir.add_lower_pass out");
+    }
     configuration.passes.set(setting.substr(0, equals), setting.substr(equals + 1));
   }
 

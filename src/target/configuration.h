@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "target/pools.h"
@@ -39,7 +38,7 @@ struct Configuration {
 /// Throws UserError for whatever is unknown, malformed, or does not go with the rest.
 Configuration configure(const Request& request = {});
 
-/// Reads "kind -key=value -key=a,b --switch", or several such with commas between them.
-std::vector<Options> parse_targets(std::string_view text);
+/// Checks what `read_descriptions` reads.
+std::vector<Options> parse_targets(const std::string& text);
 
 }  // namespace ingot::target
