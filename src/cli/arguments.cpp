@@ -16,6 +16,8 @@ std::string complete_flag(const std::string& given, const std::vector<std::strin
     if (flag.starts_with(given)) matches.push_back(flag);
   }
   if (matches.size() == 1) return matches[0];
+  // tvmc's run has no --input-shapes, so scripts may shorten --inputs.
+  if (given == "--input" && std::ranges::count(matches, "--inputs") > 0) return "--inputs";
   if (!matches.empty()) throw UsageError(fmt::format("{} could be {}", given, fmt::join(matches, " or ")));
   target::refuse_flag_of_absent_kind(given.substr(2));
   throw UsageError(fmt::format("unknown flag {}; {}", given, suggestion(given, flags)));

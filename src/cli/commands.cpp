@@ -143,6 +143,8 @@ std::string execute(std::vector<std::string> arguments) {
   const std::tuple<std::string, std::string, std::unique_ptr<Command>> commands[] = {
       {"compile", "Compile a model to a package", compile_command()},
       {"run", "Run, time or profile a package", run_command()},
+      {"inspect", "Describe a model or a package: tensors, memory and kernels", inspect_command()},
+      {"verify", "Compare a compiled model with the reference evaluator", verify_command()},
       {"list", "List targets, executors, runtimes, operators or passes", list_command()},
   };
   bool is_verbose = false;

@@ -20,8 +20,6 @@ struct IgnoredFlags {
 const std::vector<IgnoredFlags>& ignored_flags() {
   static const std::vector<IgnoredFlags> table = {
       {{"--tuning-records"}, "ingot chooses its kernels without tuning"},
-      {{"--cross-compiler", "--cross-compiler-options"},
-       "ingot links by itself, for the triple that the target names"},
       {{"--desired-layout", "--desired-layout-ops"}, "ingot chooses layouts by itself", true},
       {{"--mixed-precision-ops", "--mixed-precision-calculation-type", "--mixed-precision-acc-type"},
        "--mixed-precision is not given",
@@ -63,9 +61,10 @@ std::vector<Flag> CompileFlags::flags() {
 std::vector<Flag> CompileFlags::firmware_flags() {
   target::PoolRequest& pools = choices_.pools;
   std::vector<Flag> all = {
-      {"--module-name", &request_.options.module_name, "The <mod> of tvmgen_<mod>_run", "NAME"},
       {"--cross-compiler", &request_.cross_compiler, "Builds a .so, .a or .o file for target c", "PROGRAM"},
       {"--cross-compiler-options", &request_.cross_compiler_options, "More flags for it", "FLAGS"},
+      {"--module-name", [this](const std::string& name) { module_name_ = name; },
+       "The <mod> of tvmgen_<mod>_run; by default, default", "NAME"},
       {"--workspace-pools", &pools.workspace, "Memories for activations, best first", "POOL,..."},
       {"--workspace-pools-size-hint-bytes", &pools.workspace_limits, "A hard limit", "POOL:N"},
       {"--workspace-pools-targets", &pools.targets, "Optional, since there is only c", "POOL:c"},
@@ -104,6 +103,12 @@ std::vector<Flag> CompileFlags::flags_of_tvm_alone() {
   return all;
 }
 
+bool CompileFlags::change_the_code() const {
+  return choices_.target != "llvm" || !choices_.executor.empty() || !choices_.runtime.empty() ||
+         !choices_.flags.empty() || !choices_.pass_config.empty() || !input_shapes_.empty() ||
+         opt_level_ != "3" || !disabled_passes_.empty();
+}
+
 driver::CompileRequest CompileFlags::request() const {
   if (mixed_precision_) {
     refuse(
@@ -114,7 +119,7 @@ driver::CompileRequest CompileFlags::request() const {
   request.model.input_shapes = parse_input_shapes(input_shapes_);
   driver::CompileOptions& options = request.options;
   options.configuration = target::configure(choices_);
-  options.module_name = package::mlf::module_name(options.module_name);
+  options.module_name = package::mlf::module_name(module_name_.value_or(options.module_name));
   std::vector<std::string>& notices = options.configuration.notices;
   options.disabled_passes = passes_to_disable(disabled_passes_, std::stoi(opt_level_), notices);
   for (const IgnoredFlags& ignored : ignored_flags()) {

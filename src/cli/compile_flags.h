@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,10 @@ class CompileFlags {
   std::vector<Flag> flags();
   /// Checks and completes what the flags hold.
   driver::CompileRequest request() const;
+  /// Empty unless it was given.
+  std::string module_name() const { return module_name_.value_or(""); }
+  /// Whether a flag chose the target, the executor, the shapes or the passes.
+  bool change_the_code() const;
 
  private:
   std::vector<Flag> firmware_flags();
@@ -24,6 +29,7 @@ class CompileFlags {
   driver::CompileRequest request_;
   target::Request choices_;
   std::string input_shapes_;
+  std::optional<std::string> module_name_;
   std::string opt_level_ = "3";
   std::vector<std::string> disabled_passes_;
   bool mixed_precision_ = false;

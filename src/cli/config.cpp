@@ -52,7 +52,7 @@ void add_kind(const std::string& flag, const Json& choice, const std::string& wh
   const std::string kind = flag_text(choice["kind"], what);
   settings.emplace_back(flag, kind);
   for (const auto& [name, value] : choice.items()) {
-    if (name != "kind")
+    if (name != "kind" && !value.is_null())
       settings.emplace_back(fmt::format("{}-{}-{}", flag, kind, name), flag_text(value, what));
   }
 }

@@ -4,3 +4,4 @@ ingot_library(driver
 set_source_files_properties(pipeline.cpp PROPERTIES COMPILE_DEFINITIONS INGOT_VERIFY_IR=$<BOOL:${INGOT_VERIFY_IR}>)
 ingot_embed(ingot_driver harness_files ${PROJECT_SOURCE_DIR}/runtime/harness)
 ingot_embed(ingot_driver glue_files ${PROJECT_SOURCE_DIR}/runtime/glue)
+ingot_embed(ingot_driver inspect_page_files ${CMAKE_CURRENT_SOURCE_DIR}/inspect/page)

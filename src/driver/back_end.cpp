@@ -1,6 +1,7 @@
 #include "driver/back_end.h"
 
 #include "driver/firmware.h"
+#include "driver/inspect/plan.h"
 #include "emit/native/native.h"
 #include "executor/graph_form.h"
 #include "support/error.h"
@@ -54,9 +55,11 @@ void emit_code(const ir::Graph& graph, const executor::HostProgram& host, const 
     contents.graph = package::to_files(*form);
     manifest.workspace_bytes = form->workspace_bytes;
   }
+  contents.plan = describe_plan(graph, host, memories, form ? form->storage_ids : host.slots);
   if (configuration.writes_mlf()) {
     if (configuration.target.is_c) progress.stage("writing C");
     built.module = make_module(options.module_name, graph, host, form, memories, configuration);
+    built.module->plan = contents.plan;
     built.module->graph_files = contents.graph;
     if (wanted("c")) built.dumps["c"] = built.module->kernel_source;
   }

@@ -37,7 +37,8 @@ void check_output(const CompileRequest& request) {
 }
 
 Build build_package(const CompileRequest& request, Progress& progress) {
-  ir::Graph graph = load_model(request.model, request.options.configuration, progress);
+  ir::Graph graph =
+      request.graph ? *request.graph : load_model(request.model, request.options.configuration, progress);
   const Ports ports = describe_ports(graph);
   Build result;
   try {

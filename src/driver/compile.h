@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct CompileRequest {
   std::string cross_compiler;
   std::string cross_compiler_options;
   CompileOptions options;
+  std::optional<ir::Graph> graph;  ///< if there is one, it is compiled in place of what `model` holds
 };
 
 struct CompileResult {

@@ -70,7 +70,8 @@ std::string list(const std::string& topic, bool as_json) {
     json[topic]["onnx"] = import::onnx_operators();
     json[topic]["tflite"] = import::tflite_operators();
   } else if (topic == topic_of(Category::Pass)) {
-    text += fmt::format("for --print-ir-after, in order: {}\n", fmt::join(pass_names(), ", "));
+    text += fmt::format("for --print-ir-before and --print-ir-after, in order: {}\n",
+                        fmt::join(pass_names(), ", "));
     json["names"] = pass_names();
   }
   return as_json ? package::to_text(json) : text;

@@ -45,6 +45,7 @@ void write(const Contents& contents, OutputFile& file) {
     add(runtime::kWeightsMember,
         manifest.links_weights ? std::vector<Bytes>() : lay_out(contents.weights, manifest.weight_bytes));
   }
+  if (!contents.plan.empty()) add(kPlanMember, {Bytes::own(contents.plan)});
   archive.add(runtime::kChecksumsMember, {Bytes::own(std::move(checksums))});
   archive.finish();
 }

@@ -14,6 +14,8 @@ class OutputFile;
 
 namespace ingot::package {
 
+constexpr const char* kPlanMember = "plan.json";
+
 struct WeightPiece {
   int64_t offset = 0;
   Bytes data;
@@ -25,6 +27,7 @@ struct Contents {
   /// In any order, without overlap, within `manifest.weight_bytes`. The gaps are zeros.
   std::vector<WeightPiece> weights;
   std::optional<GraphFiles> graph;  ///< for that executor, in place of the weights
+  std::string plan;                 ///< for `ingot inspect`; the runtime ignores it
 };
 
 /// The weights in order, with zeros in the gaps.

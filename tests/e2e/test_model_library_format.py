@@ -44,6 +44,7 @@ def test_layout_and_metadata(ingot, classifier, tmp_path):
     files = members(tmp_path / "module.tar")
     assert {
         "./codegen/host/include/tvmgen_wake_word.h",
+        "./src/wake_word.plan.json",
         "./src/wake_word.relay",
         "./templates/crt_config.h.template",
         *(f"./{path}" for path in RUNTIME_SOURCES),

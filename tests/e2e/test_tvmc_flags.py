@@ -265,6 +265,7 @@ def test_the_lines_of_tvms_main_tutorial(ingot, tmp_path):
     assert done.stdout.startswith("Execution time summary:")
     scores = np.load(tmp_path / "predictions.npz")["output_0"]
     np.testing.assert_allclose(scores, cat.mean((2, 3), keepdims=True), rtol=1e-4)
+    ingot("run", "--input", "imagenet_cat.npz", "resnet50-v2-7-tvm.tar")
     assert "--end-to-end changes nothing" in ingot("run", "resnet50-v2-7-tvm.tar", "--end-to-end").stderr
 
 

@@ -21,6 +21,7 @@ constexpr int kVersion = 7;
 constexpr int kSourceCount = 3;
 constexpr const char* kMetadata = "metadata.json";
 
+std::string plan_path(const std::string& module) { return "src/" + module + ".plan.json"; }
 std::string header_path(const std::string& module) { return "codegen/host/include/tvmgen_" + module + ".h"; }
 std::string source_path(const std::string& module, int number) {
   return fmt::format("codegen/host/src/{}_lib{}.c", module, number);
@@ -91,6 +92,7 @@ StoredModule read_module(const Files& archive, const std::string& name, const Js
     module.pools.push_back({c_sanitized(pool.at("c_name").get<std::string>()), pool.at("kind") == "constant",
                             pool.at("size_bytes"), pool.at("alignment")});
   }
+  if (archive.contains(plan_path(name))) module.plan = archive.at(plan_path(name));
   return module;
 }
 
@@ -148,6 +150,7 @@ void add(const Module& module, Files& archive) {
   archive[manifest_path(module.name, is_graph)] = to_text(to_json(module.manifest));
   archive[parameters_path(module.name)] = parameters_of(module);
   archive["src/" + module.name + ".relay"] = module.graph;
+  archive[plan_path(module.name)] = module.plan;
   if (!is_graph) archive.merge(crt_files());
 }
 

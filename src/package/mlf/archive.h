@@ -18,6 +18,7 @@ namespace ingot::package::mlf {
 struct StoredModule {
   std::string name;
   runtime::Manifest manifest;
+  std::string plan;
   Files sources;            ///< and the header, by file name
   std::vector<Pool> pools;  ///< under their names in C, without the weights
   bool has_ports_in_pools = false;

@@ -56,6 +56,7 @@ struct Module {
   bool is_system_lib = false;
 
   std::string graph;
+  std::string plan;  ///< for `ingot inspect`
   std::string kernel_source;
   /// Defines `run_model`, which takes each input, each output and each pool. For the graph executor it
   /// defines step_0, step_1, ... instead, which take their tensors and the linked weights.
