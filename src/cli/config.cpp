@@ -21,7 +21,7 @@ using Json = nlohmann::ordered_json;
 fs::path find_config(const std::string& name) {
   std::error_code error;
   if (fs::exists(name, error) && !fs::is_directory(name, error)) return name;
-  const fs::path file = lower_case(name).ends_with(".json") ? name : name + ".json";
+  fs::path file = lower_case(name).ends_with(".json") ? name : name + ".json";
   if (fs::exists(file, error)) return file;
   std::set<fs::path> found;
   if (const char* folder = std::getenv("TVM_CONFIGS_JSON_DIR")) {

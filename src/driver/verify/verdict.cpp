@@ -47,7 +47,7 @@ std::string to_text(const Verdict& verdict) {
   };
   const auto worst = std::ranges::max_element(verdict.layers, {}, error_of);
   if (worst != verdict.layers.end() && worst->comparison.error > 0) add("Worst layer", worst->layer, *worst);
-  const std::string table = format_table(rows, "<<<<<");
+  std::string table = format_table(rows, "<<<<<");
   if (verdict.first_difference) return table;
   return fmt::format(
       "{}The outputs and all {} layers agree with the reference: integers exactly, and floats within {} of "

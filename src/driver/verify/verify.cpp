@@ -99,6 +99,7 @@ class Verifier {
 
   void write_inputs() {
     std::vector<Array> arrays;
+    arrays.reserve(inputs_.size());
     for (size_t i = 0; i < inputs_.size(); ++i) {
       arrays.push_back({input_name(i), dtype_of(graph_.inputs[i].tensor), inputs_[i].shape, inputs_[i].data});
     }
