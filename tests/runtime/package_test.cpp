@@ -117,7 +117,7 @@ TEST_F(Runtime, RefusesDamageInEachPart) {
     Instance(Package(folder.write("bad.tar", changed)), 1);
   };
   EXPECT_ERROR(Error, load_changed(0), "bad.tar is not a usable package: it is not an uncompressed tar");
-  EXPECT_ERROR(Error, load_changed(whole.find("\"version\": 1") + 11), "format version 0");
+  EXPECT_ERROR(Error, load_changed(whole.find("\"version\": 1") + 11), "format version 3");
   EXPECT_ERROR(Error, load_changed(whole.find("\"scale\"") + 1), "manifest.json is damaged");
   EXPECT_ERROR(Error, load_changed(whole.find("library.so")), "tar header at byte");
   EXPECT_ERROR(Error, load_changed(whole.find("library.so") + 2000), "library.so is damaged");
