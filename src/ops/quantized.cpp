@@ -103,7 +103,7 @@ Tensor requantize(ir::Graph& graph, const Shape& shape, const ir::ElementFunctio
 Expr round_to_steps(const Expr& x) {
   const Expr bounded = clamp(x, -1024, 1024);
   const Expr whole = ir::cast(DType::I32, bounded);
-  return whole + ir::cast(DType::I32, (bounded - ir::cast(DType::F32, whole)) * 2);
+  return whole + ir::cast(DType::I32, (bounded - ir::cast(x.dtype(), whole)) * 2);
 }
 
 Tensor quantize(const Tensor& x, const Encoding& output) {

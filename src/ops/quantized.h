@@ -45,7 +45,7 @@ struct Quantized {
 Tensor requantize(ir::Graph& graph, const Shape& shape, const ir::ElementFunction& value,
                   const std::vector<Multiplier>& multipliers, const Encoding& output);
 
-/// A float32 as an int32 from -1024 to 1024. Halves round away from zero.
+/// A float as an int32 from -1024 to 1024. Halves round away from zero.
 Expr round_to_steps(const Expr& x);
 Tensor quantize(const Tensor& x, const Encoding& output);
 /// Of any integer type, per tensor or per channel.

@@ -43,22 +43,21 @@ void require_channels(const QuantizedWeights& weights, const Expr& channels) {
   require_shape(weights.bias, {channels}, "the bias");
 }
 
-/// Turns sums of x * w into results. Since sum((x - zero) * w) = sum(x * w) - zero * sum(w), the input's zero
-/// point joins the bias. `weight_sums` broadcasts against `sums`.
-Tensor finish_sums(const Tensor& sums, const Tensor& weight_sums, int zero_point, const Tensor& bias,
-                   const std::vector<Multiplier>& multipliers, const Encoding& output) {
+/// Turns sums of x * w into the real sums, in steps. Since sum((x - zero) * w) = sum(x * w) - zero * sum(w),
+/// the input's zero point joins the bias. `weight_sums` broadcasts against `sums`.
+ir::ElementFunction biased(const Tensor& sums, const Tensor& weight_sums, int zero_point,
+                           const Tensor& bias) {
   Tensor offsets = bias;
   if (zero_point != 0) {
     offsets = sums.graph().compute(weight_sums.shape(), [&](const Indices& i) {
       return (bias.defined() ? bias({i.back()}) : int32(0)) - weight_sums(i) * zero_point;
     });
   }
-  const auto value = [&](const Indices& i) {
+  return [sums, offsets](const Indices& i) {
     return offsets.defined()
                ? sums(i) + offsets(broadcast_indices(sums.graph(), i, offsets.shape(), sums.shape()))
                : sums(i);
   };
-  return requantize(sums.graph(), sums.shape(), value, multipliers, output);
 }
 
 Tensor convolve(const Quantized& x, const Tensor& weights, const Window& window, int64_t groups,
@@ -67,7 +66,8 @@ Tensor convolve(const Quantized& x, const Tensor& weights, const Window& window,
   const Tensor weight_sums = sums.graph().reduce(
       {weights.dim(0)}, ir::Op::Add, tail(weights.shape(), 1),
       [&](const Indices& i, const Indices& r) { return to_int32(weights(join({i, r}))); });
-  return finish_sums(sums, weight_sums, x.encoding.zero_point, bias, multipliers, output);
+  return requantize(sums.graph(), sums.shape(), biased(sums, weight_sums, x.encoding.zero_point, bias),
+                    multipliers, output);
 }
 
 DType convolution_product_type(const Quantized& x) {
@@ -88,16 +88,27 @@ Tensor scaled_sum(const Quantized& x, const Axes& axes, const Multiplier& multip
       sums.graph(), sums.shape(), [&](const Indices& i) { return sums(i) - zeros; }, {multiplier}, output);
 }
 
-/// The two source positions of a resized one, and the second's share in 1024ths.
+/// The two source positions of a resized one, and the second's share: for int8 in 1024ths, and for uint8,
+/// which TFLite resizes in float, as a float32 whose every rounding counts.
 struct Neighbours {
   Expr first;
   Expr second;
   Expr share;
 
-  Neighbours(const Expr& position, int64_t input, int64_t output, Coordinates coordinates) {
+  Neighbours(DType dtype, const Expr& position, int64_t input, int64_t output, Coordinates coordinates) {
     const int64_t ends = coordinates == Coordinates::AlignCorners && output > 1 ? 1 : 0;
+    const bool halves = coordinates == Coordinates::HalfPixel;
+    if (dtype == DType::U8) {
+      const double step = static_cast<float>(input - ends) / static_cast<float>(output - ends);
+      const Expr place = ir::cast(DType::F32, position);
+      const Expr source = halves ? (place + 0.5) * step - 0.5 : place * step;
+      first = clamp(ir::cast(DType::Index, floor(source)), 0, input - 1);
+      second = clamp(ir::cast(DType::Index, ceil(source)), 0, input - 1);
+      share = source - ir::cast(DType::F32, first);
+      return;
+    }
     const int64_t step = (1024 * (input - ends) + (output - ends) / 2) / (output - ends);
-    const Expr source = position * step + (coordinates == Coordinates::HalfPixel ? step / 2 - 512 : 0);
+    const Expr source = position * step + (halves ? step / 2 - 512 : 0);
     first = clamp(source / 1024, 0, input - 1);
     second = clamp(ceil_div(source, 1024), 0, input - 1);
     share = to_int32(source % 1024);
@@ -138,10 +149,18 @@ Tensor quantized_matmul(const Quantized& x, const QuantizedWeights& weights, con
   require_channels(weights, weights.tensor.dim(-1));
   const Tensor matrices = centered(weights);
   const Tensor sums = matmul(x.tensor, matrices);
-  return finish_sums(sums, reduce(matrices, ir::Op::Add, {matrices.rank() - 2}, to_int32),
-                     x.encoding.zero_point, weights.bias,
-                     multipliers_of(x, weights, output, weights.scales.size() == 1 ? DType::F32 : DType::F64),
-                     output);
+  const ir::ElementFunction total =
+      biased(sums, reduce(matrices, ir::Op::Add, {matrices.rank() - 2}, to_int32), x.encoding.zero_point,
+             weights.bias);
+  const bool one_scale = weights.scales.size() == 1;
+  if (x.encoding.dtype == DType::U8 && one_scale) {  // which TFLite scales in double, rounding once
+    const double scale = double{x.encoding.scale} * weights.scales.front() / output.scale;
+    return sums.graph().compute(sums.shape(), [&](const Indices& i) {
+      return output.stored(round_to_steps(ir::cast(DType::F64, total(i)) * scale));
+    });
+  }
+  return requantize(sums.graph(), sums.shape(), total,
+                    multipliers_of(x, weights, output, one_scale ? DType::F32 : DType::F64), output);
 }
 
 Tensor quantized_average_pool(const Tensor& x, const Window& window, const Encoding& output) {
@@ -217,8 +236,18 @@ Tensor quantized_resize(const Tensor& x, int64_t height, int64_t width, Coordina
   const Shape shape = {x.dim(0), height, width, x.dim(3)};
   require_valid(shape);
   return x.graph().compute(shape, [&](const Indices& i) {
-    const Neighbours rows(i[1], fixed(x.dim(1), "the height"), height, coordinates);
-    const Neighbours columns(i[2], fixed(x.dim(2), "the width"), width, coordinates);
+    const Neighbours rows(x.dtype(), i[1], fixed(x.dim(1), "the height"), height, coordinates);
+    const Neighbours columns(x.dtype(), i[2], fixed(x.dim(2), "the width"), width, coordinates);
+    if (x.dtype() == DType::U8) {
+      const auto corner = [&](bool below, bool right) {
+        const Expr sample =
+            x({i[0], below ? rows.second : rows.first, right ? columns.second : columns.first, i[3]});
+        return ir::cast(DType::F32, sample) * (below ? rows.share : 1 - rows.share) *
+               (right ? columns.share : 1 - columns.share);
+      };
+      return ir::cast(DType::U8, corner(false, false) + corner(true, false) + corner(false, true) +
+                                     corner(true, true) + 0.5);
+    }
     const Expr blended = rows.blend([&](const Expr& row) {
       return columns.blend([&](const Expr& column) { return to_int32(x({i[0], row, column, i[3]})); });
     });

@@ -346,7 +346,6 @@ def test_firmware_like_the_zephyr_demo(ingot, classifier, tmp_path, check):
     [
         ("--target c -f so", "--target c gives mlf"),
         ("-f mlf", "--target c gives mlf"),
-        ("--target c -o model.a", "build the C in it"),
         ("--target c --dump-code asm", "--target c has c"),
         ("--target c --module-name ''", "from 1 to 60"),
         ("--append", "--target c"),

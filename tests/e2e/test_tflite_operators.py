@@ -28,7 +28,7 @@ DRAWS = 6  # of an operator, side by side in one model
 CASES = []
 
 
-def case(*arguments, micro="int8", litert="uint8 float32", steps=0):
+def case(*arguments, micro="int8", litert="uint8 float32"):
     """Registers a function that adds one random instance to a model, for each type, under its oracle."""
 
     def register(build):
@@ -36,9 +36,7 @@ def case(*arguments, micro="int8", litert="uint8 float32", steps=0):
             for oracle, dtypes in (run_micro, micro), (run_litert, litert):
                 for dtype in dtypes.split():
                     add = (lambda m, argument=argument: build(m, argument)) if argument else build
-                    CASES.append(
-                        pytest.param(add, dtype, oracle, steps, id=f"{argument or build.__name__}-{dtype}")
-                    )
+                    CASES.append(pytest.param(add, dtype, oracle, id=f"{argument or build.__name__}-{dtype}"))
         return build
 
     return register
@@ -46,7 +44,7 @@ def case(*arguments, micro="int8", litert="uint8 float32", steps=0):
 
 @pytest.fixture
 def compare(ingot, run_package, tmp_path):
-    def call(model, oracle, steps=0):
+    def call(model, oracle):
         inputs = model.sample()
         expected = oracle(model, inputs)
         assert any(len(np.unique(y)) > 1 for y in expected)
@@ -57,7 +55,7 @@ def compare(ingot, run_package, tmp_path):
             if wanted.dtype.kind == "f" and model.dtype.kind == "f":
                 np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=2e-5, err_msg=y.name)
             else:
-                np.testing.assert_allclose(np.float64(got), np.float64(wanted), 0, steps, err_msg=y.name)
+                np.testing.assert_array_equal(got, wanted, err_msg=y.name)
 
     return call
 
@@ -141,8 +139,7 @@ def transpose_conv(m):
     return m.add("TRANSPOSE_CONV", inputs, m.tensor(shape, scale=scale), "TransposeConv", **fields)
 
 
-@case(litert="float32")
-@case(micro="", litert="uint8", steps=1)  # TFLite scales these sums in double, and rounds once
+@case()
 def dense(m):
     x = m.input(any_shape(m, low=2))
     return m.dense(
@@ -341,8 +338,7 @@ def resize(m, operator, options):
     return m.add(operator, [x, size], y, options, alignCorners=corners, halfPixelCenters=centers)
 
 
-@case(litert="float32")
-@case(micro="", litert="uint8", steps=1)
+@case()
 def resize_bilinear(m):
     return resize(m, "RESIZE_BILINEAR", "ResizeBilinear")
 
@@ -423,13 +419,13 @@ def rearrangements(m):
     return m.add("RESHAPE", [x], m.like(x, []), "Reshape", newShape=[3, -1])
 
 
-@pytest.mark.parametrize(("add", "dtype", "oracle", "steps"), CASES)
-def test_operator(compare, add, dtype, oracle, steps):
+@pytest.mark.parametrize(("add", "dtype", "oracle"), CASES)
+def test_operator(compare, add, dtype, oracle):
     model = Model(SEED, dtype)
     for _ in range(2 if add is rearrangements else DRAWS):
         result = add(model)
         model.outputs.append(result)
-    compare(model, oracle, steps)
+    compare(model, oracle)
 
 
 def small_network(m):

@@ -239,14 +239,12 @@ Tensor resize_bilinear(const Layer& layer) {
                                                                       : Asymmetric;
   const std::map<int, int64_t> sizes = new_sizes(layer);
   const Tensor& x = layer.input(0, {DType::F32, DType::I8, DType::U8});
-  if (x.dtype() == DType::I8) return ops::quantized_resize(x, sizes.at(1), sizes.at(2), coordinates);
-  // TFLite resizes uint8 in float too.
-  Tensor result = ops::cast(DType::F32, x);
+  if (x.dtype() != DType::F32) return ops::quantized_resize(x, sizes.at(1), sizes.at(2), coordinates);
+  Tensor result = x;
   for (const auto& [axis, size] : sizes) {
     result = ops::resize(result, axis, size, {size, x.dim(axis)}, {ops::Interpolation::Linear, coordinates});
   }
-  if (x.dtype() == DType::F32) return result;
-  return ops::map(result, [](const Expr& value) { return ir::cast(DType::U8, value + 0.5); });
+  return result;
 }
 
 // TFLite finds the nearest element in float32, and so not always where exact arithmetic would.
