@@ -26,7 +26,7 @@ struct Factors {
 }  // namespace
 
 void require(ir::Graph& graph, const Expr& condition, std::string_view complaint) {
-  const Expr open = given_facts(graph, condition);
+  Expr open = given_facts(graph, condition);
   if (open.is(0)) refuse("{}", complaint);
   if (open.is(1)) return;
   check_at_run_time(graph.compute({}, [&](const Indices&) { return open; }), complaint);

@@ -120,7 +120,8 @@ NativeCode compile_native(const ir::Program& program, const target::Target& targ
   return {std::move(objects), llvm::join(llvm_texts, ""), llvm::join(assembly_texts, "")};
 }
 
-std::string compile_glue(const std::string& text, target::Target target) {
+std::string compile_glue(const std::string& text, const target::Target& full) {
+  target::Target target = full;
   target.features.clear();
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
   llvm::LLVMContext context;

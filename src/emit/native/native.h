@@ -28,7 +28,7 @@ NativeCode compile_native(const ir::Program& program, const target::Target& targ
                           Progress& progress, const Exports& exports = {});
 
 /// An object from the text of LLVM IR, for the baseline CPU of the target's architecture.
-std::string compile_glue(const std::string& text, target::Target target);
+std::string compile_glue(const std::string& text, const target::Target& full);
 
 /// A shared library that depends on nothing.
 Bytes link_library(const std::vector<std::string>& objects);
