@@ -4,12 +4,13 @@
 #include <fmt/format.h>
 
 #include "ingot/abi.h"
+#include "memory/placement.h"
 #include "runtime/cpu_features.h"
 
 namespace ingot::driver {
 namespace {
 
-int64_t aligned(int64_t bytes) { return (bytes + INGOT_ALIGNMENT - 1) / INGOT_ALIGNMENT * INGOT_ALIGNMENT; }
+int64_t aligned(int64_t bytes) { return memory::round_up(bytes, INGOT_ALIGNMENT); }
 
 /// A function of one block. Its values are numbered, and the structs that it touches have 8-byte members.
 class StraightFunction {

@@ -13,8 +13,6 @@ using ir::DType;
 using ir::Expr;
 using ir::Op;
 
-bool is_half(DType dtype) { return dtype == DType::F16 || dtype == DType::BF16; }
-
 Expr compute_halves_in_float32(const Expr& expr) {
   const Op op = expr.op();
   const bool moves = op == Op::Select || op == Op::Cast || op == Op::Bitcast;

@@ -224,8 +224,6 @@ void with_storage_type(DType dtype, Action action) {
   }
 }
 
-bool is_half(DType dtype) { return is_float(dtype) && size_of(dtype) == 2; }
-
 }  // namespace
 
 void compute_cells(Op op, DType from, DType to, const Operands& operands, std::span<Cell> out) {

@@ -218,9 +218,7 @@ class ContractGenerator {
 
   Expr at(const Expr& expr, const Indices& outputs, Indices steps, const Expr& inner) const {
     steps.push_back(inner);
-    Bindings bindings = ir::bind(node_.axes(), outputs);
-    bindings.merge(ir::bind(node_.reduction_axes(), steps));
-    return substitute(expr, std::move(bindings));
+    return substitute(expr, passes::bind_axes(node_, outputs, steps));
   }
 
   /// The innermost reduction axis.

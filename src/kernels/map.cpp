@@ -175,16 +175,10 @@ class MapGenerator {
         (varies ? rest : common).push_back(condition);
       }
       builder_.branch(
-          substitute(all_of(common), bindings_at(points.front(), steps.front())),
+          substitute(all_of(common), passes::bind_axes(node_, points.front().indices, steps.front())),
           [&] { add_terms(points, steps, select(all_of(rest), term->read, term->padding)); },
           [&] { add_terms(points, steps, term->padding); });
     });
-  }
-
-  Bindings bindings_at(const Point& point, const Indices& step) const {
-    Bindings bindings = ir::bind(node_.axes(), point.indices);
-    bindings.merge(ir::bind(node_.reduction_axes(), step));
-    return bindings;
   }
 
   void add_terms(const std::vector<Point>& points, const std::vector<Indices>& steps, const Expr& term) {
@@ -192,7 +186,9 @@ class MapGenerator {
     for (const Point& point : points) {
       Expr total = point.total;
       for (const Indices& step : steps) {
-        const auto at_step = [&](const Expr& expr) { return substitute(expr, bindings_at(point, step)); };
+        const auto at_step = [&](const Expr& expr) {
+          return substitute(expr, passes::bind_axes(node_, point.indices, step));
+        };
         const auto vector = [&](const Expr& expr) {
           return point.lanes.vector(context_.operands.lower(expr, point.lanes, point.valid));
         };

@@ -19,8 +19,7 @@ void add_terms(const Context& context, const Node& node, const Indices& outputs,
   steps.emplace_back();
   for (size_t place = 0; const Lanes& lanes : vectors) {
     steps.back() = lanes.index();
-    Bindings bindings = ir::bind(node.axes(), outputs);
-    bindings.merge(ir::bind(node.reduction_axes(), steps));
+    const Bindings bindings = passes::bind_axes(node, outputs, steps);
     const auto vector = [&](const Expr& expr) {
       return expr.defined() ? lanes.vector(context.operands.lower(substitute(expr, bindings), lanes)) : expr;
     };

@@ -19,8 +19,6 @@ using Order = std::vector<int>;
 constexpr int64_t kSearchSteps = 150'000'000;
 constexpr int64_t kMostAttempts = 5'000;
 
-int64_t round_up(int64_t bytes, int64_t alignment) { return (bytes + alignment - 1) / alignment * alignment; }
-
 bool live_together(const Request& a, const Request& b) { return a.first <= b.last && b.first <= a.last; }
 
 /// The bytes in use from each step at which that changes.

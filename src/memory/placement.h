@@ -9,6 +9,10 @@
 
 namespace ingot::memory {
 
+constexpr int64_t round_up(int64_t bytes, int64_t alignment) {
+  return (bytes + alignment - 1) / alignment * alignment;
+}
+
 /// Memory that is in use from step `first` to step `last`, both included.
 struct Request {
   int64_t bytes = 0;

@@ -19,7 +19,7 @@ void place_weights(const std::vector<Buffer>& buffers, const Memories& memories,
   const std::vector<Pool>& pools = memories.constant;
   const int64_t alignment = memories.constant_alignment;
   std::vector<int64_t>& used = plan.pool_bytes = std::vector<int64_t>(pools.size());
-  const auto next_offset = [&](int pool) { return (used[pool] + alignment - 1) / alignment * alignment; };
+  const auto next_offset = [&](int pool) { return round_up(used[pool], alignment); };
   for (const size_t id : weights) {
     const int64_t bytes = most_bytes(buffers[id]);
     int pool = buffers[id].pool.value_or(0);

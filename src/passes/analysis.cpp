@@ -24,6 +24,12 @@ int64_t element_estimate(const Shape& shape) { return estimate(element_count(sha
 
 int64_t byte_estimate(const Node& node) { return element_estimate(node.shape) * size_of(node.dtype); }
 
+Bindings bind_axes(const Node& node, const Indices& outputs, const Indices& steps) {
+  Bindings bindings = ir::bind(node.axes(), outputs);
+  bindings.merge(ir::bind(node.reduction_axes(), steps));
+  return bindings;
+}
+
 Expr position_of(const Graph& graph, const Expr& read) {
   return flatten(read.args(), graph[tensor_of(read)].shape);
 }

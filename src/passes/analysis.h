@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/rewrite.h"
 
 namespace ingot::passes {
 
@@ -14,6 +15,9 @@ std::vector<bool> find_constants(const ir::Graph& graph);
 /// Typical sizes, for cost models.
 int64_t element_estimate(const ir::Shape& shape);
 int64_t byte_estimate(const ir::Node& node);
+
+/// Binds a node's output axes and its reduction axes.
+ir::Bindings bind_axes(const ir::Node& node, const ir::Indices& outputs, const ir::Indices& steps);
 
 /// The row-major position that a Read refers to.
 ir::Expr position_of(const ir::Graph& graph, const ir::Expr& read);

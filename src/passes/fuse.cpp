@@ -68,7 +68,7 @@ class Fusion {
   }
 
   void redefine(TensorId id, Node node) {
-    for (const TensorId source : graph_[id].sources()) users_[source].erase(id);
+    retire(id);
     graph_[id] = std::move(node);
     for (const TensorId source : graph_[id].sources()) users_[source].insert(id);
   }

@@ -117,8 +117,7 @@ class Layouts {
     Node moved = node;
     moved.shape = outer.shape();
     moved.reduction = inner.shape();
-    Bindings axes = ir::bind(node.axes(), outer.join(moved.axes()));
-    axes.merge(ir::bind(node.reduction_axes(), inner.join(moved.reduction_axes())));
+    const Bindings axes = bind_axes(node, outer.join(moved.axes()), inner.join(moved.reduction_axes()));
     moved.transform([&](const Expr& expr) { return substitute(expr, axes); });
     return graph_.add(std::move(moved))(outer.split(node.axes()));
   }
@@ -144,8 +143,7 @@ class Layouts {
   /// Stores the term's source with its padding around it, and returns the plain Read of that.
   Expr store_padded(const Node& node, const PaddedRead& term) {
     const Tensor source = graph_.tensor(tensor_of(term.read));
-    Bindings extents = ir::bind(node.axes(), node.shape);
-    extents.merge(ir::bind(node.reduction_axes(), node.reduction));
+    const Bindings extents = bind_axes(node, node.shape, node.reduction);
     const auto largest = [&](const Expr& index) {
       Bindings corner = extents;
       for (auto& [axis, extent] : corner)

@@ -73,10 +73,9 @@ void pack_weight(Graph& graph, Node& node, const AxisRoles& roles, const MacUnit
   outputs.back() = panel * width + add_axis(axes.back() % width, width);
   steps.back() = step * unit.depth + add_axis(inner % unit.depth, unit.depth);
 
-  Bindings bindings = ir::bind(axes, outputs);
-  bindings.merge(ir::bind(node.reduction_axes(), steps));
   const Expr inside = (outputs.back() < node.shape.back()) & (steps.back() < node.reduction.back());
-  const Expr value = select(inside, cast(unit.weight, substitute(node.weight, std::move(bindings))), 0);
+  const Expr value =
+      select(inside, cast(unit.weight, substitute(node.weight, bind_axes(node, outputs, steps))), 0);
   node.weight = read(graph, tensor_of(materialize(graph, value, variables, extents)), indices);
 }
 

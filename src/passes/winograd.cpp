@@ -150,10 +150,9 @@ void rewrite_convolution(Graph& graph, Node& node, const Variant& variant) {
           Indices at(i.begin(), i.end() - 2);
           at[y] = i[y] * variant.outputs + row;
           at[x] = i[x] * variant.outputs + column;
-          Bindings bindings = ir::bind(node.axes(), at);
-          bindings.merge(ir::bind(node.reduction_axes(), {0, 0, i.back()}));
+
           const Expr needed = (at[y] < node.shape[y] + 2) & (at[x] < node.shape[x] + 2);
-          return select(needed, substitute(node.term, std::move(bindings)), 0);
+          return select(needed, substitute(node.term, bind_axes(node, at, {0, 0, i.back()})), 0);
         };
         return transform_square(variant.transform_input, points, input, i[x + 1], i[x + 2]);
       });

@@ -69,43 +69,42 @@ Option without_effect(std::string name, Value default_value, List choices = {}) 
           .has_effect = false};
 }
 
+/// A target's own options, then those that each of TVM's targets has, then its other idle ones.
+std::vector<Option> target_options(std::vector<Option> options, const std::vector<Option>& idle = {}) {
+  options.push_back(without_effect("keys", List{}));
+  for (const char* name : {"tag", "device", "model"}) options.push_back(without_effect(name, std::string()));
+  options.push_back(without_effect("libs", List{}));
+  options.insert(options.end(), idle.begin(), idle.end());
+  return options;
+}
+
 }  // namespace
 
 const std::vector<Kind>& registry() {
   using std::string_literals::operator""s;
   static const std::vector<Kind> kinds = {
-      {Category::Target,
-       "llvm",
-       "native code for Linux or Android, on x86-64 or AArch64",
-       {
-           {"mcpu", ""s, "the CPU, by LLVM's name, such as haswell; this machine's if no triple is named"},
-           {"mattr", List{}, "features to add to the CPU's or take from them, such as +avx2,-avx512f"},
-           {"mtriple", ""s, "the architecture and system, such as aarch64-linux-gnu"},
-           without_effect("keys", List{}),
-           without_effect("tag", ""s),
-           without_effect("device", ""s),
-           without_effect("model", ""s),
-           without_effect("libs", List{}),
-           without_effect("mfloat-abi", "hard"s, {"hard"}),
-           without_effect("mabi", ""s),
-           without_effect("cl-opt", List{}),
-           without_effect("jit", ""s),
-           without_effect("num-cores", int64_t{0}),
-           without_effect("opt-level", int64_t{3}),
-           without_effect("fast-math", false),
-       }},
-      {Category::Target,
-       "c",
-       "C99 source for microcontrollers, in Model Library Format",
-       {
+      {Category::Target, "llvm", "native code for Linux or Android, on x86-64 or AArch64",
+       target_options(
+           {
+               {"mcpu", ""s,
+                "the CPU, by LLVM's name, such as haswell; this machine's if no triple is named"},
+               {"mattr", List{}, "features to add to the CPU's or take from them, such as +avx2,-avx512f"},
+               {"mtriple", ""s, "the architecture and system, such as aarch64-linux-gnu"},
+           },
+           {
+               without_effect("mfloat-abi", "hard"s, {"hard"}),
+               without_effect("mabi", ""s),
+               without_effect("cl-opt", List{}),
+               without_effect("jit", ""s),
+               without_effect("num-cores", int64_t{0}),
+               without_effect("opt-level", int64_t{3}),
+               without_effect("fast-math", false),
+           })},
+      {Category::Target, "c", "C99 source for microcontrollers, in Model Library Format",
+       target_options({
            {"mcpu", ""s, "a Cortex-M core, such as cortex-m4"},
            {"march", ""s, "an architecture, such as rv32imc or armv7e-m"},
-           without_effect("keys", List{}),
-           without_effect("tag", ""s),
-           without_effect("device", ""s),
-           without_effect("model", ""s),
-           without_effect("libs", List{}),
-       }},
+       })},
       {Category::Target,
        "cmsis-nn",
        "before c, as in 'cmsis-nn, c': ingot's own kernels for the core, without the library",

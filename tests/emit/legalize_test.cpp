@@ -23,8 +23,6 @@ constexpr std::array kIntegers = {DType::I8, DType::I16, DType::I32, DType::I64,
 constexpr std::array kHalves = {DType::F16, DType::BF16};
 constexpr std::array kFloats = {DType::F16, DType::BF16, DType::F32, DType::F64};
 
-bool is_half(DType dtype) { return is_float(dtype) && size_of(dtype) == 2; }
-
 /// Whether an emitter for the bare target can spell the node.
 bool is_legal(const Expr& expr) {
   const Op op = expr.op();

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "ir/rewrite.h"
+#include "ir/semantics.h"
 #include "support/error.h"
 
 namespace ingot::emit::c {
@@ -17,7 +18,6 @@ using ir::Op;
 
 constexpr size_t kLongestExpression = 72;
 
-bool is_half(DType dtype) { return dtype == DType::F16 || dtype == DType::BF16; }
 bool is_bounded(const ir::Interval& range) {
   return range.min != ir::Interval{}.min && range.max != ir::Interval{}.max;
 }
