@@ -67,6 +67,7 @@ Interval unwrapped_bounds(const ExprNode& node) {
       const Interval range = range_of(node.type.dtype);
       return {std::clamp(of(0).min, range.min, range.max), std::clamp(of(0).max, range.min, range.max)};
     }
+    case Op::Within: return {std::max(of(0).min, of(1).min), std::min(of(0).max, of(2).max)};
     case Op::Ramp: return {0, node.type.lanes - 1};
     default: return {};
   }

@@ -30,6 +30,8 @@ namespace ingot::ir {
 //   SaturatingCast    clamps one integer type to another.
 //   DoublingHighMul   int32 (2ab + 2^31) >> 32, saturated: gemmlowp's SaturatingRoundingDoublingHighMul.
 //   RoundingShift     divides by 2^b, rounding half away from zero: gemmlowp's RoundingDivideByPOT.
+//   RoundingHighMul   int32 (ab + 2^31) >> 32.
+//   Within        (x, low, high): the integer x, which is known to lie between those constants.
 //   Read          an element of a graph tensor. The opcodes after it occur only in loops.
 //   Load          (pointer, index[, mask]): consecutive lanes from a scalar index, a gather from a vector
 //                 one. Lanes that are masked off are not touched and read as zero.
@@ -69,6 +71,8 @@ namespace ingot::ir {
   X(SaturatingCast, "saturate", 2)       \
   X(DoublingHighMul, "doubling_high", 6) \
   X(RoundingShift, "rounding_shift", 4)  \
+  X(RoundingHighMul, "rounding_high", 3) \
+  X(Within, "within", 0)                 \
   X(Exp, "exp", 12)                      \
   X(Log, "log", 20)                      \
   X(Sigmoid, "sigmoid", 18)              \

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -16,13 +17,17 @@ namespace ingot::ir {
 
 using TensorId = int;
 
+struct Function;
+
 enum class NodeKind : uint8_t {
   Input,
   Constant,
+  State,      ///< a value that lives between runs, as a run finds it; `data` is what it starts as
   Compute,    ///< out[i] = value(i, accumulator), where accumulator = reducer over r of term(i, r), if any
   Contract,   ///< the same, where accumulator = the sum over r of term(i, r) * weight(i, r)
   Reshape,    ///< the elements of its operand, in the same order
   Concat,     ///< its operands, joined along `axis`
+  Kernel,     ///< what `body` writes, given its operands: for work that is not one formula for each element
   Size,       ///< gives `symbol` the value of its scalar operand or, if it has none, of its Loop's iteration
   If,         ///< runs the first of its regions if its scalar operand is true, and else the second
   Loop,       ///< runs its region `trips` times, carrying values that start as its operands
@@ -67,6 +72,10 @@ struct Node {
   /// For each axis, how many neighbouring outputs are best computed together; empty leaves it to the kernel.
   std::vector<int64_t> tile;
 
+  /// Of a Kernel. Its parameters point to the output and then to each operand, all dense and row-major.
+  std::shared_ptr<const Function> body;
+  Expr scratch_bytes = 0;  ///< that `body` needs
+
   std::vector<Region> regions;
   std::vector<TensorId> parameters;  ///< of a Loop: a Parameter for each operand, then its iteration's Size
   Expr trips;
@@ -75,6 +84,10 @@ struct Node {
   int origin = 0;  ///< the region that it was built in, so that equal nodes of different ones stay apart
 
   bool is_computed() const { return kind == NodeKind::Compute || kind == NodeKind::Contract; }
+  /// Whether generated code writes it.
+  bool is_step() const { return is_computed() || kind == NodeKind::Kernel; }
+  /// Whether its operands lie inside it.
+  bool is_container() const { return kind == NodeKind::Reshape || kind == NodeKind::Concat; }
   /// Whether the host program gives it its value, and no kernel or data does.
   bool is_control() const { return kind >= NodeKind::Size; }
   bool reduces() const { return term.defined(); }
@@ -115,6 +128,12 @@ struct Port {
   std::optional<Quantization> quantization;
 };
 
+/// A State node, and the tensor whose value the next run finds in it.
+struct StateUpdate {
+  TensorId state = 0;
+  TensorId next = 0;
+};
+
 class Graph;
 
 /// A handle on a node, for building others from it.
@@ -152,6 +171,7 @@ class Graph {
  public:
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  std::vector<StateUpdate> updates;
   std::vector<Check> checks;
   /// While it is being built: conditions that hold at this point, being checked or those of enclosing
   /// branches.

@@ -165,6 +165,9 @@ void compute_integers(Op op, DType dtype, const Operands& in, std::span<Cell> ou
     case Op::Le: return each([](T a, T b) { return a <= b; });
     case Op::DoublingHighMul: return map<int64_t>(in, out, doubling_high_product);
     case Op::RoundingShift: return map<int64_t>(in, out, shift_with_rounding);
+    case Op::RoundingHighMul:
+      return map<int64_t>(in, out, [](int64_t a, int64_t b) { return (a * b + (int64_t{1} << 31)) >> 32; });
+    case Op::Within: return each([](T x) { return x; });
     default: bug("{} of integers", name_of(op));
   }
 }

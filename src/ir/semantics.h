@@ -13,9 +13,6 @@ namespace ingot::ir {
 /// Any scalar: an integer extended to 64 bits, or the bits of a float widened to double.
 using Cell = int64_t;
 
-/// The floats that are only stored, and computed on in a wider type.
-constexpr bool is_half(DType dtype) { return dtype == DType::F16 || dtype == DType::BF16; }
-
 /// Whether `compute_cells` knows the opcode: those that work on each lane alone and touch no memory.
 constexpr bool is_lanewise(Op op) { return op > Op::Var && op < Op::Read; }
 

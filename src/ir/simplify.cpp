@@ -32,7 +32,9 @@ bool is_well_typed(Op op, Type type, const Args& args) {
     case Op::Rem:
     case Op::Shl:
     case Op::Shr: return all_are(2, type) && is_integer(dtype);
+    case Op::Within: return all_are(3, type) && is_integer(dtype) && args[1].is_const() && args[2].is_const();
     case Op::DoublingHighMul:
+    case Op::RoundingHighMul:
     case Op::RoundingShift: return all_are(2, type) && dtype == DType::I32;
     case Op::And:
     case Op::Or:

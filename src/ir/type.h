@@ -9,7 +9,13 @@ namespace ingot::ir {
 
 /// `Index` is the type of dimensions and indices. It is never stored and never overflows, so algebra on it
 /// is exact, and a target may give it any width that holds the model's sizes. The other integers wrap.
-enum class DType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, Index };
+/// The types after `Index` are narrow: see `is_narrow`.
+enum class DType : uint8_t {
+  // clang-format off
+  Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, Index,
+  F8E4M3, F8E4M3UZ, F8E5M2, F8E5M2UZ, F8E8M0, F6E2M3, F6E3M2, F4E2M1, I4, U4, I2, U2,
+  // clang-format on
+};
 
 /// NumPy's name: "float32", "uint8", "bool".
 std::string_view name_of(DType dtype);
@@ -17,6 +23,11 @@ std::string_view name_of(DType dtype);
 int size_of(DType dtype);
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::F16 && dtype <= DType::F64; }
+/// The floats that are only stored, and computed on in a wider type.
+constexpr bool is_half(DType dtype) { return dtype == DType::F16 || dtype == DType::BF16; }
+/// A code in the low bits of one byte. It is only moved, selected, and bitcast to or from U8, and so counts
+/// as neither a float nor an integer.
+constexpr bool is_narrow(DType dtype) { return dtype > DType::Index; }
 constexpr bool is_unsigned(DType dtype) { return dtype >= DType::U8 && dtype <= DType::U64; }
 constexpr bool is_signed(DType dtype) {
   return (dtype >= DType::I8 && dtype <= DType::I64) || dtype == DType::Index;

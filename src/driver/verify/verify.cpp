@@ -25,10 +25,10 @@ using Tensors = std::vector<TensorId>;
 constexpr size_t kMostFirmwareBytes = 4 << 20;
 
 double default_tolerance(const ir::Graph& graph) {
-  const auto is_half = [&](TensorId id) {
-    return graph[id].is_computed() && is_float(graph[id].dtype) && size_of(graph[id].dtype) == 2;
+  const auto rounds_to_half = [&](TensorId id) {
+    return graph[id].is_computed() && is_half(graph[id].dtype);
   };
-  return std::ranges::any_of(graph.order(), is_half) ? 2e-2 : 1e-4;
+  return std::ranges::any_of(graph.order(), rounds_to_half) ? 2e-2 : 1e-4;
 }
 
 std::optional<TensorCheck> first_failure(const std::vector<TensorCheck>& checks) {
