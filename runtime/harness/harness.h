@@ -17,6 +17,15 @@ struct ingot_report {
 
 #define INGOT_CALIBRATION_INSTRUCTIONS 4000000
 
+/* The file "profile" has STEPS + 1 of these for each of SAMPLES, summed over NUMBER inferences. */
+struct ingot_step_cost {
+  uint64_t ticks;
+  uint64_t calls;
+};
+
+/* In profile.c. */
+void step_done(int step);
+
 /* Written for each model. */
 void model_load_inputs(void);
 int32_t model_run(void);

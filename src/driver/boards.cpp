@@ -56,6 +56,7 @@ Board arm_board(const std::string& core, const std::string& extensions) {
   return {.name = fmt::format("{} on {}", core, machine->name),
           .compiler = {"arm-none-eabi-gcc", "gcc-arm-none-eabi"},
           .compiler_flags = {"-mcpu=" + known_core + extensions, "-mthumb", "-mfloat-abi=softfp"},
+          .clang_flags = {"--target=arm-none-eabi", "-meabi", "gnu"},  // memcpy, not __aeabi_memcpy
           .start_up = "cortex_m.S",
           .memory = machine->memory,
           .emulator = {"qemu-system-arm", "qemu-system-arm"},
@@ -69,6 +70,7 @@ Board riscv_board(const std::string& architecture) {
   return {.name = architecture + " on virt",
           .compiler = {"riscv64-unknown-elf-gcc", "gcc-riscv64-unknown-elf"},
           .compiler_flags = {"-march=" + architecture, fmt::format("-mabi=ilp32{}", abi)},
+          .clang_flags = {"--target=riscv32-unknown-elf"},
           .linker_flags = {"-march=rv32" + letters},  // gcc 12 finds no libgcc for a name with _zicsr
           .start_up = "rv32.S",
           .memory = memory_map(0x80000000, {0x80000000, 64}, {0x84000000, 60}),

@@ -50,33 +50,53 @@ Top find_top(const RunResult& result, size_t count) {
 
 /// What a step, or the whole model, does in one inference.
 struct Work {
+  double us = 0;
   int64_t calls = 0;
   int64_t macs = 0;  ///< 0 if that is not known
+
+  /// On a board.
+  int64_t instructions() const { return std::llround(us * 1e3); }
+  double instructions_per_mac() const { return ratio(us * 1e3, static_cast<double>(macs)); }
 };
 
 std::vector<Work> work_of_steps(const RunResult& result) {
   const bool is_exact = !result.manifest.has_open_shapes();
-  std::vector<Work> work(result.manifest.steps.size());
-  for (const runtime::StepCall& call : result.trace) {
-    ++work[call.step].calls;
-    if (is_exact) work[call.step].macs += result.manifest.steps[call.step].macs;
+  std::vector<Work> work;
+  for (size_t step = 0; const StepCost& cost : result.profile) {
+    const int64_t macs = result.manifest.steps[step++].macs;
+    work.push_back({cost.us, cost.calls, is_exact ? macs * cost.calls : 0});
   }
   return work;
 }
 
-Row profile_row(std::string step, const runtime::StepInfo& info, const Work& work, double us,
-                double total_us) {
+Work total_of(const std::vector<Work>& steps) {
+  Work total;
+  for (const Work& step : steps)
+    total = {total.us + step.us, total.calls + step.calls, total.macs + step.macs};
+  return total;
+}
+
+std::string format_layers(const std::vector<std::string>& layers) {
   constexpr size_t kMostLayers = 6;
-  const size_t shown = std::min(info.layers.size(), kMostLayers);
-  std::string layers = fmt::to_string(fmt::join(std::span(info.layers).first(shown), ", "));
-  if (shown < info.layers.size()) layers += fmt::format(" and {} more", info.layers.size() - shown);
-  return {std::move(step),
-          info.kernel,
-          fmt::format("{:.2f}", us),
-          fmt::format("{:.1f}", 100 * ratio(us, total_us)),
-          std::to_string(work.calls),
-          work.macs > 0 ? fmt::format("{:.1f}", gmacs_per_second(work.macs, us)) : "",
-          layers};
+  const size_t shown = std::min(layers.size(), kMostLayers);
+  const std::string text = fmt::to_string(fmt::join(std::span(layers).first(shown), ", "));
+  return shown == layers.size() ? text : fmt::format("{} and {} more", text, layers.size() - shown);
+}
+
+Row profile_row(std::string step, const runtime::StepInfo& info, const Work& work, const Work& total,
+                bool on_board) {
+  Row row = {std::move(step), info.kernel,
+             on_board ? std::to_string(work.instructions()) : fmt::format("{:.2f}", work.us),
+             fmt::format("{:.1f}", 100 * ratio(work.us, total.us)), std::to_string(work.calls)};
+  const auto add_rate = [&](const std::string& text) { row.push_back(work.macs > 0 ? text : ""); };
+  if (on_board) {
+    add_rate(std::to_string(work.macs));
+    add_rate(fmt::format("{:.2f}", work.instructions_per_mac()));
+  } else {
+    add_rate(fmt::format("{:.1f}", gmacs_per_second(work.macs, work.us)));
+  }
+  row.push_back(format_layers(info.layers));
+  return row;
 }
 
 }  // namespace
@@ -102,17 +122,21 @@ std::string format_usage(const BoardUsage& board) {
 }
 
 std::string format_profile(const RunResult& result) {
-  const double total_us = sum(result.step_us);
   const std::vector<Work> work = work_of_steps(result);
-  Work total;
-  std::vector<Row> rows = {{"Step", "Name", "Duration (us)", "Percent", "Count", "GMAC/s", "Layers"}};
-  for (const size_t step : descending_order(result.step_us)) {
-    const runtime::StepInfo& info = result.manifest.steps[step];
-    rows.push_back(profile_row(std::to_string(step), info, work[step], result.step_us[step], total_us));
-    total.calls += work[step].calls;
-    total.macs += work[step].macs;
+  const Work total = total_of(work);
+  const bool on_board = result.board.has_value();
+  std::vector<double> times(work.size());
+  std::ranges::transform(work, times.begin(), &Work::us);
+  std::vector<Row> rows = {
+      on_board
+          ? Row{"Step", "Name", "Instructions under QEMU", "Percent", "Count", "MACs", "Per MAC", "Layers"}
+          : Row{"Step", "Name", "Duration (us)", "Percent", "Count", "GMAC/s", "Layers"}};
+  for (const size_t step : descending_order(times)) {
+    rows.push_back(
+        profile_row(std::to_string(step), result.manifest.steps[step], work[step], total, on_board));
   }
-  rows.push_back(profile_row("", {.kernel = "Sum"}, total, total_us, total_us));
+  rows.push_back(profile_row("", {.kernel = "Sum"}, total, total, on_board));
+  if (on_board) return format_table(rows, "><>>>>><");
   return format_table(rows, "><>>>><") + fmt::format("\nNumber of threads: {}\nExecutor: {}\nTarget: {}\n",
                                                      result.threads, result.manifest.executor,
                                                      result.manifest.target);
@@ -157,20 +181,23 @@ std::string to_json(const RunResult& result, int top_count) {
     const Top top = find_top(result, top_count);
     json["top"] = {{"indices", top.indices}, {"values", top.values}};
   }
-  const double total_us = sum(result.step_us);
-  const std::vector<Work> work = work_of_steps(result);
-  for (size_t step = 0; step < result.step_us.size(); ++step) {
-    const runtime::StepInfo& info = result.manifest.steps[step];
-    const double us = result.step_us[step];
-    json["profile"].push_back({{"kernel", info.kernel},
-                               {"layers", info.layers},
-                               {"macs", info.macs},
-                               {"time_us", us},
-                               {"percent", 100 * ratio(us, total_us)},
-                               {"count", work[step].calls}});
-    if (!result.manifest.has_open_shapes()) {
-      json["profile"].back()["gmacs_per_second"] = gmacs_per_second(work[step].macs, us);
+  const std::vector<Work> steps = work_of_steps(result);
+  const Work total = total_of(steps);
+  for (size_t step = 0; const Work& work : steps) {
+    const runtime::StepInfo& info = result.manifest.steps[step++];
+    Json entry = {{"kernel", info.kernel},
+                  {"layers", info.layers},
+                  {"macs", info.macs},
+                  {"time_us", work.us},
+                  {"percent", 100 * ratio(work.us, total.us)},
+                  {"count", work.calls}};
+    if (result.board) {
+      entry["instructions"] = work.instructions();
+      if (work.macs > 0) entry["instructions_per_mac"] = work.instructions_per_mac();
+    } else if (!result.manifest.has_open_shapes()) {
+      entry["gmacs_per_second"] = gmacs_per_second(work.macs, work.us);
     }
+    json["profile"].push_back(std::move(entry));
   }
   return package::to_text(json);
 }

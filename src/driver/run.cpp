@@ -84,8 +84,7 @@ std::vector<double> time(BoundInstance& instance, const RunRequest& request, Pro
 }
 
 void profile(BoundInstance& instance, const RunRequest& request, RunResult& result, Progress& progress) {
-  constexpr int kLeastSamples = 10;  // a single time of a few microseconds says little
-  const int samples = std::max(request.repeat, kLeastSamples);
+  const int samples = request.profile_samples();
   progress.stage("profiling", samples);
   std::vector<std::vector<double>> history(result.manifest.steps.size(), std::vector<double>(samples));
   for (int sample = 0; sample < samples; ++sample) {
@@ -97,7 +96,9 @@ void profile(BoundInstance& instance, const RunRequest& request, RunResult& resu
     }
     progress.advance();
   }
-  if (request.profile) std::ranges::transform(history, std::back_inserter(result.step_us), median);
+  if (!request.profile) return;
+  for (const std::vector<double>& times : history) result.profile.push_back({.us = median(times)});
+  for (const runtime::StepCall& call : result.trace) ++result.profile[call.step].calls;
 }
 
 RunResult run_on_cpu(const RunRequest& request, Progress& progress) {

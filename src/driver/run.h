@@ -26,6 +26,9 @@ struct RunRequest {
   int repeat = 1;            ///< samples
   int number = 1;            ///< inferences in each sample
   int timeout_seconds = 60;  ///< for each inference of a C package
+
+  /// A single time of a few microseconds says little.
+  int profile_samples() const { return repeat < 10 ? 10 : repeat; }
 };
 
 /// One inference on an emulated microcontroller.
@@ -37,14 +40,20 @@ struct BoardUsage {
   int64_t flash_bytes = 0;  ///< weights and code, with what that needs of libgcc
 };
 
+/// In one inference.
+struct StepCost {
+  double us = 0;  ///< the median, over all its calls; on a board an instruction is a nanosecond
+  int64_t calls = 0;
+};
+
 struct RunResult {
   runtime::Manifest manifest;
   int threads = 0;
-  std::vector<Array> outputs;    ///< of the first inference: output_0, output_1, ...
-  double load_ms = 0;            ///< from opening the package to the end of the first inference
-  std::vector<double> times_ms;  ///< of one inference, for each sample
-  std::vector<double> step_us;   ///< with `profile`: each step's median time, over all its calls
-  runtime::Trace trace;          ///< with `profile` or `trace`: of the last inference
+  std::vector<Array> outputs;     ///< of the first inference: output_0, output_1, ...
+  double load_ms = 0;             ///< from opening the package to the end of the first inference
+  std::vector<double> times_ms;   ///< of one inference, for each sample
+  std::vector<StepCost> profile;  ///< of each step, with `profile`
+  runtime::Trace trace;           ///< with `profile` or `trace`: of the last inference
   std::optional<BoardUsage> board;
 };
 

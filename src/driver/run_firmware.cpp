@@ -6,11 +6,12 @@
 
 #include "driver/boards.h"
 #include "driver/stopwatch.h"
+#include "driver/toolchain.h"
+#include "emit/c/emit.h"
 #include "package/mlf/archive.h"
 #include "runtime/harness/harness.h"
 #include "support/error.h"
 #include "support/process.h"
-#include "support/text.h"
 #include "target/configuration.h"
 
 namespace ingot::driver {
@@ -96,33 +97,10 @@ class CallerWriter {
   int buffers_ = 0;
 };
 
-/// The commands that build the program and the one that runs it.
-struct Recipe {
-  std::vector<Words> build;
-  Words run;
-};
-
-Recipe host_recipe(const Words& common) {
-  return {{host_compiler(common + Words{"hosted.c", "-o", "program"})}, {"./program"}};
-}
-
-Recipe board_recipe(const Board& board, const Words& common) {
-  const Words compiler = Words{find_tool(board.compiler)} + board.compiler_flags;
-  const Words bare_metal = {"bare_metal.c", "memory.c", board.start_up};
-  Words link = compiler + board.linker_flags +
-               Words{"-nostdlib", "-Tfirmware.ld", "-Wl,--gc-sections", "-o", "program"};
-  for (const std::string& word : common + bare_metal) {
-    if (!word.starts_with('-')) link.push_back(std::filesystem::path(word).replace_extension(".o"));
-  }
-  // With this -icount, each instruction takes one nanosecond of the board's time.
-  return {{compiler + common + bare_metal +
-               Words{"-c", "-ffreestanding", "-ffunction-sections", "-fdata-sections"},
-           link + Words{"-lgcc"}},
-          Words{find_tool(board.emulator)} + board.emulator_flags +
-              split("-display none -serial none -monitor none -nic none -semihosting-config "
-                    "enable=on,target=native "
-                    "-icount shift=0,align=off,sleep=off -kernel program",
-                    ' ')};
+/// Less those that measuring took.
+double net_ticks(const ingot_step_cost& step, const ingot_step_cost& idle) {
+  const double overhead = static_cast<double>(idle.ticks * step.calls) / static_cast<double>(idle.calls);
+  return std::max(static_cast<double>(step.ticks) - overhead, 0.0);
 }
 
 class Session {
@@ -137,33 +115,20 @@ class Session {
   }
 
   RunResult run() {
-    const Recipe recipe =
-        board_ ? board_recipe(*board_, common_arguments()) : host_recipe(common_arguments());
+    toolchain_ = board_ ? board_toolchain(*board_) : host_toolchain();
     write_inputs();
     const Stopwatch stopwatch;
-    build(recipe);
+    build_model();
+    build_program("main.c", samples_, request_.number);
     const double build_ms = stopwatch.milliseconds();
-    execute(recipe.run);
+    execute(1 + int64_t{samples_} * request_.number);
     RunResult result = read_results();
     result.load_ms += build_ms;
+    if (request_.profile) result.profile = profile();
     return result;
   }
 
  private:
-  Words common_arguments() const {
-    Words words = {"-std=c99",
-                   "-O2",
-                   fmt::format("-DSAMPLES={}", samples_),
-                   fmt::format("-DNUMBER={}", request_.number),
-                   fmt::format("-DOVERWRITES_INPUTS={:d}", module_.has_ports_in_pools),
-                   "main.c",
-                   "caller.c"};
-    for (const auto& [name, text] : module_.sources) {
-      if (name.ends_with(".c")) words.push_back(name);
-    }
-    return words;
-  }
-
   void write_inputs() {
     const std::vector<runtime::TensorInfo>& tensors = module_.manifest.inputs;
     const auto inputs =
@@ -174,33 +139,77 @@ class Session {
     }
   }
 
-  void build(const Recipe& recipe) {
+  void build_model() {
     progress_.stage("compiling the C");
     folder_.write(harness_files());
     folder_.write(module_.sources);
     folder_.write({{"caller.c", CallerWriter(module_).write()}});
     if (board_) folder_.write({{"board.ld", board_->memory}});
-    for (const Words& command : recipe.build) {
-      const std::string failure = run_program(command, folder_.path()).failure;
-      if (board_ && failure.find("will not fit in region") != std::string::npos) {
-        refuse(
-            "the model, with {} bytes of weights and {} of workspace, does not fit in the memory of {}; use "
-            "--device cpu",
-            module_.manifest.weight_bytes, module_.manifest.workspace_bytes, board_->name);
-      }
-      if (!failure.empty()) refuse("{} could not build it: {}", command[0], failure);
+    sources_ = toolchain_.support + Words{"caller.c"};
+    for (const auto& [name, text] : module_.sources) {
+      if (name.ends_with(".c")) sources_.push_back(name);
     }
+    build(toolchain_.compile + sources_);
   }
 
-  void execute(const Words& command) {
+  void build_program(const std::string& main, int samples, int number) {
+    build(toolchain_.compile + Words{fmt::format("-DSAMPLES={}", samples), fmt::format("-DNUMBER={}", number),
+                                     fmt::format("-DSTEPS={}", module_.manifest.steps.size()),
+                                     fmt::format("-DOVERWRITES_INPUTS={:d}", module_.has_ports_in_pools),
+                                     main});
+    Words objects = Words{main} + sources_;
+    for (std::string& name : objects) name = std::filesystem::path(name).replace_extension(".o");
+    build(toolchain_.link + objects + toolchain_.libraries);
+  }
+
+  void build(const Words& command) {
+    const std::string failure = run_program(command, folder_.path()).failure;
+    if (board_ && failure.find("will not fit in region") != std::string::npos) {
+      refuse(
+          "the model, with {} bytes of weights and {} of workspace, does not fit in the memory of {}; use "
+          "--device cpu",
+          module_.manifest.weight_bytes, module_.manifest.workspace_bytes, board_->name);
+    }
+    if (!failure.empty()) refuse("{} could not build it: {}", command[0], failure);
+  }
+
+  void execute(int64_t inferences) {
     progress_.stage("running");
-    const int64_t inferences = 1 + int64_t{samples_} * request_.number;
     const std::chrono::seconds limit(std::min<int64_t>(inferences, INT32_MAX) * request_.timeout_seconds);
-    const Outcome outcome = run_program(command, folder_.path(), limit);
+    const Outcome outcome = run_program(toolchain_.run, folder_.path(), limit);
     if (outcome.timed_out)
       refuse("it did not finish in {} s; if it is slow and not hung, raise --timeout", limit.count());
     if (!outcome.failure.empty())
       refuse("it failed on {}: {}", board_ ? board_->name : "this machine", outcome.failure);
+  }
+
+  /// Links the same kernels to a host program that reads the clock after each step.
+  std::vector<StepCost> profile() {
+    progress_.stage("profiling");
+    const std::string host = module_.name + "_lib0.c";
+    folder_.write(
+        {{host, "#include \"harness.h\"\n" + emit::c::after_each_step(module_.sources[host], "step_done")}});
+    build(toolchain_.compile + Words{host});
+    const int samples = board_ ? 1 : request_.profile_samples();  // an emulator always counts the same
+    const int number = board_ ? 1 : request_.number;
+    build_program("profile.c", samples, number);
+    execute(int64_t{samples} * number);
+
+    const size_t steps = module_.manifest.steps.size();
+    std::vector<ingot_step_cost> costs(samples * (steps + 1));
+    const Bytes bytes = read("profile", std::span(costs).size_bytes());
+    std::memcpy(costs.data(), bytes.data(), bytes.size());
+    std::vector<StepCost> result;
+    for (size_t step = 0; step < steps; ++step) {
+      std::vector<double> ticks(samples);
+      for (int i = 0; i < samples; ++i) {
+        const auto sample = std::span(costs).subspan(i * (steps + 1), steps + 1);
+        ticks[i] = net_ticks(sample[step], sample.back());
+      }
+      result.push_back(
+          {median(ticks) * tick_ns_ / 1e3 / number, static_cast<int64_t>(costs[step].calls / number)});
+    }
+    return result;
   }
 
   Bytes read(const std::string& name, size_t size) const {
@@ -210,7 +219,7 @@ class Session {
     return Bytes::own(std::string(as_text(map_file(path))));
   }
 
-  RunResult read_results() const {
+  RunResult read_results() {
     const runtime::Manifest& manifest = module_.manifest;
     ingot_report report{};
     std::vector<uint64_t> sample_ticks(samples_);
@@ -224,12 +233,11 @@ class Session {
                                                      : fmt::format("it returned {}", int32_t(report.status)));
     }
 
-    const double tick_ns =
-        board_ ? INGOT_CALIBRATION_INSTRUCTIONS / static_cast<double>(report.calibration_ticks) : 1;
-    const double first_ns = static_cast<double>(report.ticks) * tick_ns;
+    if (board_) tick_ns_ = INGOT_CALIBRATION_INSTRUCTIONS / static_cast<double>(report.calibration_ticks);
+    const double first_ns = static_cast<double>(report.ticks) * tick_ns_;
     RunResult result{.manifest = manifest, .threads = 1, .load_ms = first_ns / 1e6};
     for (const uint64_t ticks : sample_ticks) {
-      result.times_ms.push_back(static_cast<double>(ticks) * tick_ns / 1e6 / request_.number);
+      result.times_ms.push_back(static_cast<double>(ticks) * tick_ns_ / 1e6 / request_.number);
     }
     for (const runtime::TensorInfo& tensor : manifest.outputs) {
       const std::string name = fmt::format("output_{}", result.outputs.size());
@@ -258,16 +266,17 @@ class Session {
   Progress& progress_;
   int samples_;
   std::optional<Board> board_;
+  Toolchain toolchain_;
+  Words sources_;  ///< all but the one with `main`
+  double tick_ns_ = 1;
   TemporaryFolder folder_;
 };
 
 }  // namespace
 
 RunResult run_firmware(const RunRequest& request, mlf::StoredModule module, Progress& progress) {
-  if (request.profile || !request.trace.empty())
-    refuse(
-        "--profile does not work on a C package, nor does --trace; compile for --target llvm to see each "
-        "kernel's time");
+  if (!request.trace.empty())
+    refuse("--trace does not work on a C package; --profile gives each step's cost");
   return Session(request, std::move(module), progress).run();
 }
 

@@ -7,14 +7,11 @@
 #include "support/text.h"
 
 namespace ingot::driver {
-namespace {
 
 Words words_of_variable(const char* name) {
   const char* text = std::getenv(name);
   return split(text == nullptr ? "" : text, ' ');
 }
-
-}  // namespace
 
 Words operator+(Words words, const Words& more) {
   words.insert(words.end(), more.begin(), more.end());
@@ -27,15 +24,20 @@ std::string find_tool(const Tool& tool) {
   return *path;
 }
 
-Words host_compiler(const Words& arguments) {
-  Words compiler = words_of_variable("CC");
-  if (compiler.empty()) compiler = {find_tool({"cc", "gcc"})};
+Words compiler_named_by(const char* variable, const Tool& usual) {
+  Words compiler = words_of_variable(variable);
+  if (compiler.empty()) return {find_tool(usual)};
   const auto path = find_program(compiler[0]);
   if (!path) {
-    refuse("CC names {}, which is not installed; unset CC, or install the Debian package gcc", compiler[0]);
+    refuse("{0} names {1}, which is not installed; unset {0}, or install the Debian package {2}", variable,
+           compiler[0], usual.debian_package);
   }
   compiler[0] = *path;
-  return compiler + arguments + words_of_variable("CFLAGS");
+  return compiler;
+}
+
+Words host_compiler(const Words& arguments) {
+  return compiler_named_by("CC", {"cc", "gcc"}) + arguments + words_of_variable("CFLAGS");
 }
 
 }  // namespace ingot::driver

@@ -17,6 +17,11 @@ struct Tool {
 /// Its path. Throws UserError, naming the package, if it is not installed.
 std::string find_tool(const Tool& tool);
 
+Words words_of_variable(const char* name);
+
+/// The command that an environment variable holds, or else the usual compiler.
+Words compiler_named_by(const char* variable, const Tool& usual);
+
 /// The command that runs $CC, or else cc, on these arguments and $CFLAGS.
 Words host_compiler(const Words& arguments);
 

@@ -96,8 +96,7 @@ TEST(Report, TopIsOfTheFirstRow) {
 TEST(Report, ProfileIsSlowestFirst) {
   RunResult result;
   result.manifest.steps = {{"pool", {"p"}, 0}, {"conv", {"c", "relu"}, 60000}};
-  result.step_us = {1, 3};
-  result.trace = {{.step = 1}, {.step = 1}};
+  result.profile = {{.us = 1}, {.us = 3, .calls = 2}};
   EXPECT_THAT(format_profile(result), HasSubstr("Step  Name  Duration (us)  Percent  Count  GMAC/s  Layers\n"
                                                 "   1  conv           3.00     75.0      2    40.0  c, relu\n"
                                                 "   0  pool           1.00     25.0      0          p\n"

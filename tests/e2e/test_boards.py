@@ -40,8 +40,8 @@ def with_statement(ingot, classifier, tmp_path):
     return call
 
 
-def usage(ingot):
-    return json.loads(ingot("run", "module.tar", "--device", "qemu", "--json", "--repeat", 2).stdout)
+def usage(ingot, *flags):
+    return json.loads(ingot("run", "module.tar", "--device", "qemu", "--json", "--repeat", 2, *flags).stdout)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -74,6 +74,51 @@ def test_known_work_is_counted(ingot, with_statement, tmp_path, target):
     assert heavier["instructions"] - plain["instructions"] == pytest.approx(50_000, abs=200)
     assert heavier["stack_bytes"] - plain["stack_bytes"] == pytest.approx(4000, abs=32)
     assert heavier["flash_bytes"] - plain["flash_bytes"] == pytest.approx(100_000, abs=200)
+
+
+@pytest.mark.parametrize("target", ["c -mcpu=cortex-m4", "c -mcpu=cortex-m55", "c -march=rv32imc"])
+def test_a_profile_divides_the_instructions_among_the_steps(ingot, classifier, target):
+    ingot("compile", classifier.path, "--target", target)
+    plain, profiled = usage(ingot), usage(ingot, "--profile")
+    steps = profiled.pop("profile")
+    assert profiled | {"load_ms": 0} == plain | {"load_ms": 0}
+    assert sum(step["instructions"] for step in steps) == pytest.approx(plain["instructions"], rel=0.01)
+    heaviest = max(steps, key=lambda step: step["macs"] * step["count"])
+    assert heaviest["percent"] > 20 and heaviest["layers"]
+    macs = heaviest["macs"] * heaviest["count"]
+    assert heaviest["instructions_per_mac"] == pytest.approx(heaviest["instructions"] / macs, rel=1e-3)
+    assert "Instructions under QEMU" in ingot("run", "module.tar", "--device", "qemu", "--profile").stdout
+
+
+@pytest.mark.parametrize("device", ["cpu", "qemu"])
+def test_a_profile_sums_the_calls_in_a_loop(ingot, compile_model, device):
+    x, w = np.ones((300, 1, 16), np.float32), np.ones((1, 64, 16), np.float32)
+    nodes = [("LSTM", ["x", "w", "w"], "); /* step 99 */", {"hidden_size": 16})]
+    package = compile_model(onnx_model(nodes, {"x": x}, [nodes[0][2]], {"w": w}), "--target", "c")
+    report = json.loads(ingot("run", package, "--device", device, "--profile", "--json", "--number", 2).stdout)
+    assert max(step["count"] for step in report["profile"]) == 300
+    assert sum(step["percent"] for step in report["profile"]) == pytest.approx(100)
+    if device == "qemu":
+        total = sum(step["instructions"] for step in report["profile"])
+        assert total == pytest.approx(report["instructions"], rel=0.01)
+
+
+@pytest.mark.parametrize("target", [*(f"c -mcpu=cortex-m{n}" for n in (0, 4, 55)), "c -march=rv32imc"])
+def test_clang_builds_the_same_results(ingot, classifier, run_package, monkeypatch, target):
+    ingot("compile", classifier.path, "--target", target)
+    with_gcc = usage(ingot)
+    monkeypatch.setenv("TARGET_CC", "clang-19")
+    assert usage(ingot)["instructions"] != with_gcc["instructions"]
+    assert_exact(run_package("module.tar", classifier.inputs, "--device", "qemu"), classifier.expected)
+
+
+@pytest.mark.parametrize("compiler", ["", "clang-19"])
+def test_flags_reach_the_compiler_and_the_linker(ingot, classifier, monkeypatch, compiler):
+    ingot("compile", classifier.path, "--target", "c -mcpu=cortex-m4")
+    monkeypatch.setenv("TARGET_CC", compiler)
+    optimised = usage(ingot)
+    monkeypatch.setenv("TARGET_CFLAGS", "-O0 -mfloat-abi=hard")
+    assert usage(ingot)["instructions"] > 1.5 * optimised["instructions"]
 
 
 def test_the_count_survives_systick_wrapping(ingot, with_statement):

@@ -163,7 +163,8 @@ class FunctionWriter {
     for (const std::string& layer : layers_.at(launch.step)) line(c_comment(layer));
     std::vector<std::string> arguments;
     for (const Code& argument : operands(launch.arguments)) arguments.push_back(argument.text);
-    line(with_list(kernels_.at(launch.kernel).name, arguments) + ";");
+    line(
+        fmt::format("{}; /* step {} */", with_list(kernels_.at(launch.kernel).name, arguments), launch.step));
   }
 
   void operator()(const ir::Reserve&) { bug("C has no memory to reserve at run time"); }
@@ -200,6 +201,15 @@ std::string signature(const Kernel& kernel, FunctionWriter& writer) {
 }
 
 }  // namespace
+
+std::string after_each_step(std::string host, std::string_view function) {
+  constexpr std::string_view kOpening = "); /* step ";  // which no comment can hold
+  for (size_t at = host.find(kOpening); at != std::string::npos; at = host.find(kOpening, at)) {
+    host.replace(host.find(" */", at), 3, ");");
+    host.replace(at, kOpening.size(), fmt::format("); {}(", function));
+  }
+  return host;
+}
 
 Source emit(ir::Program program, const std::string& prefix, const std::vector<Layers>& layers) {
   program.host.name = "run_model";

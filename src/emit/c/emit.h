@@ -24,4 +24,7 @@ Source emit(ir::Program program, const std::string& prefix,
 Source emit(std::vector<ir::Function> functions, std::vector<ir::Function> hosts, const std::string& prefix,
             const std::vector<std::vector<std::string>>& layers);
 
+/// Emitted C that calls `function`, with the step's number, whenever a step has run.
+std::string after_each_step(std::string host, std::string_view function);
+
 }  // namespace ingot::emit::c
