@@ -65,6 +65,7 @@ std::vector<Flag> CompileFlags::firmware_flags() {
       {"--cross-compiler-options", &request_.cross_compiler_options, "More flags for it", "FLAGS"},
       {"--module-name", [this](const std::string& name) { module_name_ = name; },
        "The <mod> of tvmgen_<mod>_run; by default, default", "NAME"},
+      {"--optimize", &choices_.goal, "What matters most", "GOAL", {"balanced", "speed", "ram", "flash"}},
       {"--workspace-pools", &pools.workspace, "Memories for activations, best first", "POOL,..."},
       {"--workspace-pools-size-hint-bytes", &pools.workspace_limits, "A hard limit", "POOL:N"},
       {"--workspace-pools-targets", &pools.targets, "Optional, since there is only c", "POOL:c"},

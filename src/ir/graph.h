@@ -82,6 +82,10 @@ struct Node {
   bool stops_early = false;  ///< whether a Loop also ends when its first carried value is false
   Expr symbol;
   int origin = 0;  ///< the region that it was built in, so that equal nodes of different ones stay apart
+  /// Whether a Loop passes rows through some layers. A carried value then changes its number of rows, and is
+  /// overwritten where it lies: the turns of the body's nodes make that safe.
+  bool is_band = false;
+  int turn = 0;  ///< unless it is 0, the node runs after those with earlier turns
 
   bool is_computed() const { return kind == NodeKind::Compute || kind == NodeKind::Contract; }
   /// Whether generated code writes it.

@@ -56,6 +56,13 @@ void note_options_without_effect(const std::vector<Options*>& selected, Words& n
     notices.push_back(fmt::format("these options change nothing in ingot: {}", fmt::join(names, ", ")));
 }
 
+Goal parse_goal(const std::string& name) {
+  const std::map<std::string, Goal> goals = {
+      {"balanced", Goal::Balanced}, {"speed", Goal::Speed}, {"ram", Goal::Ram}, {"flash", Goal::Flash}};
+  if (!goals.contains(name)) refuse("--optimize takes balanced, speed, ram or flash, not '{}'", name);
+  return goals.at(name);
+}
+
 }  // namespace
 
 std::vector<Options> parse_targets(const std::string& text) {
@@ -108,6 +115,7 @@ Configuration configure(const Request& request) {
   }
 
   configuration.target = resolve_targets(targets, configuration.notices);
+  configuration.target.goal = parse_goal(request.goal);
   complete_executor(configuration);
   note_options_without_effect(selected, configuration.notices);
   return configuration;

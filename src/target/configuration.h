@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct Request {
   std::map<std::string, std::string> flags;  ///< by `Kind::flag`; they override the target string
   std::vector<std::string> pass_config;      ///< each "name=value"
   PoolRequest pools;
+  std::string goal = "balanced";
+  std::string ram_limit;  ///< in bytes; empty for none
 };
 
 /// The same choices, checked and completed with defaults.
@@ -28,6 +31,7 @@ struct Configuration {
   Options runtime;
   Options passes;  ///< for example, passes.get<int64_t>("relay.FuseOps.max_depth")
   Pools pools;
+  std::optional<int64_t> ram_limit;
   std::vector<std::string> notices;  ///< for the user
 
   bool uses_crt() const { return runtime.kind().name == "crt"; }

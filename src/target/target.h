@@ -9,6 +9,9 @@ namespace ingot::target {
 
 class Options;
 
+/// What `--optimize` asks for, where speed, RAM and flash pull different ways.
+enum class Goal : uint8_t { Balanced, Speed, Ram, Flash };
+
 /// All that code generation knows about a machine.
 struct Target {
   std::string text;   ///< a target string that gives this same target on any machine
@@ -24,6 +27,7 @@ struct Target {
   int vector_registers = 16;
   int64_t l1_bytes = 0;  ///< of data, for one core
   int64_t l2_bytes = 0;
+  Goal goal = Goal::Balanced;
 
   bool is_x86() const { return triple.starts_with("x86_64"); }
   bool is_aarch64() const { return triple.starts_with("aarch64"); }
