@@ -55,6 +55,7 @@ class Instance::State {
         manifest_(contents->manifest()),
         code_(contents->code()),
         workspace_(Mapping::of_zeros(code_.graph ? 0 : manifest_.workspace_bytes)),
+        model_state_(Mapping::of_zeros(manifest_.state_bytes)),
         pool_(threads, manifest_.scratch_bytes),
         slots_(manifest_.slots, manifest_.outputs.size()),
         dimensions_(manifest_.symbols.size()),
@@ -102,6 +103,10 @@ class Instance::State {
     return outputs_;
   }
 
+  void reset() {
+    if (manifest_.state_bytes > 0) model_state_.data()[manifest_.state_bytes - 1] = std::byte{0};
+  }
+
  private:
   bool is_vm() const { return manifest_.executor == "vm"; }
 
@@ -116,7 +121,8 @@ class Instance::State {
   }
 
   void call(std::span<const void* const> inputs, std::span<void* const> outputs, Trace* trace) {
-    Context context{{run_step, reserve_slot, dimensions_.data()}, &pool_, &slots_, trace};
+    Context context{
+        {run_step, reserve_slot, dimensions_.data(), model_state_.data()}, &pool_, &slots_, trace};
     if (trace != nullptr) {
       trace->clear();
       trace->reserve(manifest_.steps.size());
@@ -140,6 +146,7 @@ class Instance::State {
   const Manifest& manifest_;
   const Package::Contents::Code& code_;
   Mapping workspace_;
+  Mapping model_state_;
   ThreadPool pool_;
   std::optional<GraphExecutor> graph_;
   Slots slots_;
@@ -162,5 +169,7 @@ void Instance::run(std::span<const void* const> inputs, std::span<void* const> o
 std::span<const TensorView> Instance::run(std::span<const TensorView> inputs, Trace* trace) {
   return state_->run(inputs, trace);
 }
+
+void Instance::reset() { state_->reset(); }
 
 }  // namespace ingot::runtime

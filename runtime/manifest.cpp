@@ -80,6 +80,7 @@ Manifest parse_manifest(std::string_view text) {
   manifest.links_weights = json.contains("links_weights") && json["links_weights"].is_true();
   manifest.workspace_bytes = read_size(json["workspace_bytes"]["cpu"]);
   manifest.scratch_bytes = read_size(json["scratch_bytes"]);
+  manifest.state_bytes = read_size(json["state_bytes"]);
   manifest.slots = read_size(json["slots"]);
   manifest.steps = list_of(json["steps"], read_step);
   manifest.errors = list_of(json["errors"], &Json::string);

@@ -38,6 +38,9 @@ typedef struct ingot_context {
   /* If any shape is open: the value of each of the manifest's symbols, then room for all the dimensions of
    * each output in turn, which the entry writes. */
   int64_t* dimensions;
+  /* The manifest's `state_bytes`, on a multiple of 8, which the caller keeps between inferences. Their last
+   * byte is 0 until an inference has given them their initial values, so clearing it resets the model. */
+  void* state;
 } ingot_context;
 
 /* One inference. Returns 0, or 1 + the index of a message in the manifest's `errors`. */

@@ -84,6 +84,7 @@ struct Manifest {
   bool links_weights = false;   ///< whether they are inside the code
   int64_t workspace_bytes = 0;  ///< on the CPU, for each instance
   int64_t scratch_bytes = 0;    ///< for each thread
+  int64_t state_bytes = 0;      ///< that each instance keeps between runs
   int64_t slots = 0;            ///< the blocks that the vm executor reserves
   std::vector<StepInfo> steps;
   std::vector<std::string> errors;  ///< what the model's run-time checks report
@@ -123,7 +124,8 @@ struct StepCall {
 };
 using Trace = std::vector<StepCall>;
 
-/// The memory and threads for one inference at a time. It keeps its package open.
+/// The memory and threads for one inference at a time, and the state of a model that has any. It keeps its
+/// package open.
 class Instance {
  public:
   /// `threads` counts the caller's.
@@ -140,6 +142,9 @@ class Instance {
   /// The same for a model without open dimensions, into the caller's buffers. They have the manifest's sizes
   /// and are aligned for their elements; an output overlaps no other buffer.
   void run(std::span<const void* const> inputs, std::span<void* const> outputs, Trace* trace = nullptr);
+
+  /// The next run starts from the model's initial state. A run that fails may leave the state partly updated.
+  void reset();
 
  private:
   class State;

@@ -1,11 +1,11 @@
 ; The C interface of a .so, .a or .o file, over that of ingot/abi.h. See docs/libraries.md.
 ;
 ; src/driver/glue.cpp puts the model's prefix for MODEL_, and adds what depends on the model: @weights,
-; @workspace, @workspace_bytes, @scratch_bytes, @dimension_count, @message_count, @messages, @cpu_suffices,
-; @take_sizes and @give_shapes.
+; @workspace, @workspace_bytes, @scratch_bytes, @state, @dimension_count, @message_count, @messages,
+; @cpu_suffices, @take_sizes, @give_shapes and, if it has state, @MODEL_reset.
 
 %threads = type { i32, ptr, ptr }  ; count, pool, parallel_for
-%context = type { ptr, ptr, ptr, ptr, ptr }  ; an ingot_context, then threads and scratch
+%context = type { ptr, ptr, ptr, ptr, ptr, ptr }  ; an ingot_context, then threads and scratch
 %split = type [6 x i64]  ; an ingot_split
 %work = type { ptr, ptr, ptr, ptr, i64, i1 }  ; kernel, arguments, split, scratch, parts, cuts_channels
 
@@ -67,8 +67,8 @@ some_rows:
 define internal void @run_step(ptr %context, i64 %step, ptr %kernel, ptr %arguments, ptr %split) {
   %work = alloca %work
   %fields = load %context, ptr %context
-  %threads = extractvalue %context %fields, 3
-  %scratch = extractvalue %context %fields, 4
+  %threads = extractvalue %context %fields, 4
+  %scratch = extractvalue %context %fields, 5
   %sizes = load %split, ptr %split
   %rows = extractvalue %split %sizes, 0
   %row_granule = extractvalue %split %sizes, 1
@@ -128,7 +128,7 @@ passed:
   ret i1 true
 }
 
-define internal i32 @run(ptr %inputs, ptr %outputs, ptr %memory, ptr %given_threads) {
+define internal i32 @run(ptr %inputs, ptr %outputs, ptr %memory, ptr %given_threads, ptr %state) {
   %context = alloca %context
   %dimension_count = load i64, ptr @dimension_count
   %dimensions = alloca i64, i64 %dimension_count
@@ -151,27 +151,29 @@ infer:
   %threads = select i1 %has_none, ptr @one_thread, ptr %given_threads
   %with_step = insertvalue %context zeroinitializer, ptr @run_step, 0
   %with_dimensions = insertvalue %context %with_step, ptr %dimensions, 2
-  %with_threads = insertvalue %context %with_dimensions, ptr %threads, 3
-  %filled = insertvalue %context %with_threads, ptr %scratch, 4
+  %with_state = insertvalue %context %with_dimensions, ptr %state, 3
+  %with_threads = insertvalue %context %with_state, ptr %threads, 4
+  %filled = insertvalue %context %with_threads, ptr %scratch, 5
   store %context %filled, ptr %context
   %status = call i32 @ingot_main(ptr %inputs, ptr %outputs, ptr @weights, ptr %workspace, ptr %context)
   call void @give_shapes(ptr %dimensions, ptr %outputs)
   ret i32 %status
 }
 
-; None of these calls another, whose place a library with the same module name could take.
-define i32 @MODEL_run_with_threads(ptr %inputs, ptr %outputs, ptr %memory, ptr %threads) {
-  %status = call i32 @run(ptr %inputs, ptr %outputs, ptr %memory, ptr %threads)
+; None of these calls another, whose place a library with the same module name could take. The header of a
+; model without state leaves that parameter out, and nothing reads through it.
+define i32 @MODEL_run_with_threads(ptr %inputs, ptr %outputs, ptr %memory, ptr %threads, ptr %state) {
+  %status = call i32 @run(ptr %inputs, ptr %outputs, ptr %memory, ptr %threads, ptr %state)
   ret i32 %status
 }
 
-define i32 @MODEL_run_with_workspace(ptr %inputs, ptr %outputs, ptr %memory) {
-  %status = call i32 @run(ptr %inputs, ptr %outputs, ptr %memory, ptr null)
+define i32 @MODEL_run_with_workspace(ptr %inputs, ptr %outputs, ptr %memory, ptr %state) {
+  %status = call i32 @run(ptr %inputs, ptr %outputs, ptr %memory, ptr null, ptr %state)
   ret i32 %status
 }
 
 define i32 @MODEL_run(ptr %inputs, ptr %outputs) {
-  %status = call i32 @run(ptr %inputs, ptr %outputs, ptr @workspace, ptr null)
+  %status = call i32 @run(ptr %inputs, ptr %outputs, ptr @workspace, ptr null, ptr @state)
   ret i32 %status
 }
 

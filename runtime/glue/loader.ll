@@ -7,10 +7,10 @@
 ; As Job in src/driver/run_emulated.cpp. Offsets in the file follow it, which the loader makes into pointers:
 ; %pointers, then one for each input and each output.
 %job = type { i64, i64, i64, i64, i64 }  ; status, pointer_count, samples, number, saved_slots
-%pointers = type { ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
-; entry, weights, workspace, scratch, dimensions, slots, nanoseconds, inputs, outputs
+%pointers = type { ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
+; entry, weights, workspace, scratch, dimensions, slots, nanoseconds, inputs, outputs, state, state_mark
 %slot = type { ptr, i64 }  ; data, capacity
-%context = type { ptr, ptr, ptr, ptr, ptr }  ; an ingot_context, then scratch and slots
+%context = type { ptr, ptr, ptr, ptr, ptr, ptr }  ; an ingot_context, then scratch and slots
 
 @memory_name = private constant [7 x i8] c"memory\00"
 @slots_name = private constant [6 x i8] c"slots\00"
@@ -66,7 +66,7 @@ define internal void @run_step(ptr %context, i64 %step, ptr %kernel, ptr %argume
   br i1 %empty, label %done, label %compute
 compute:
   %fields = load %context, ptr %context
-  %scratch = extractvalue %context %fields, 3
+  %scratch = extractvalue %context %fields, 4
   call void %kernel(ptr %arguments, ptr %scratch, i64 0, i64 %rows, i64 0, i64 %channels)
   br label %done
 done:
@@ -75,7 +75,7 @@ done:
 
 define internal ptr @reserve(ptr %context, i64 %index, i64 %bytes) {
   %fields = load %context, ptr %context
-  %slots = extractvalue %context %fields, 4
+  %slots = extractvalue %context %fields, 5
   %data_field = getelementptr %slot, ptr %slots, i64 %index, i32 0
   %capacity_field = getelementptr %slot, ptr %slots, i64 %index, i32 1
   %data = load i64, ptr %data_field
@@ -171,15 +171,19 @@ start:
   %times = extractvalue %pointers %all, 6
   %inputs = extractvalue %pointers %all, 7
   %outputs = extractvalue %pointers %all, 8
+  %state = extractvalue %pointers %all, 9
+  %state_mark = extractvalue %pointers %all, 10
   %context = alloca %context
-  %with_dimensions = insertvalue %context { ptr @run_step, ptr @reserve, ptr null, ptr null, ptr null }, ptr %dimensions, 2
-  %with_scratch = insertvalue %context %with_dimensions, ptr %scratch, 3
-  %filled = insertvalue %context %with_scratch, ptr %slots, 4
+  %with_dimensions = insertvalue %context { ptr @run_step, ptr @reserve, ptr null, ptr null, ptr null, ptr null }, ptr %dimensions, 2
+  %with_state = insertvalue %context %with_dimensions, ptr %state, 3
+  %with_scratch = insertvalue %context %with_state, ptr %scratch, 4
+  %filled = insertvalue %context %with_scratch, ptr %slots, 5
   store %context %filled, ptr %context
   %before = call i64 @nanoseconds()
   br label %infer
 infer:
   %left = phi i64 [ %count, %start ], [ %next, %infer ]
+  store i8 0, ptr %state_mark  ; the outputs that are left must be those of a first inference
   %status = call i32 %entry(ptr %inputs, ptr %outputs, ptr %weights, ptr %workspace, ptr %context)
   %next = sub i64 %left, 1
   %more = icmp sgt i64 %next, 0

@@ -28,6 +28,7 @@ void step_done(int step);
 
 /* Written for each model. */
 void model_load_inputs(void);
+void model_reset(void);
 int32_t model_run(void);
 void model_save_outputs(void);
 

@@ -10,6 +10,7 @@ int main(void) {
   first_inference(&results.first);
   model_save_outputs();
   for (int sample = 0; sample < SAMPLES; ++sample) {
+    model_reset();
     for (int i = 0; i < NUMBER; ++i) {
       if (OVERWRITES_INPUTS) model_load_inputs();
       const uint64_t start = ticks();

@@ -36,6 +36,8 @@ emit::Exports exports_of(const package::Contents& contents, const std::optional<
   } else {
     exports.packed_entry = mlf::prefix_of(options.module_name) + "run";
     exports.workspace_bytes = manifest.workspace_bytes;
+    exports.state_bytes = manifest.state_bytes;
+    exports.reset = mlf::prefix_of(options.module_name) + "reset";
   }
   return exports;
 }

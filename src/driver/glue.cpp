@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "emit/native/exports.h"
 #include "ingot/abi.h"
 #include "memory/placement.h"
 #include "runtime/cpu_features.h"
@@ -141,15 +142,18 @@ std::string library_glue(const runtime::Manifest& manifest, const std::string& m
   const std::string memory = fmt::format(
       "@weights = private constant i8 0, section \"{0}\", code_model \"large\", align {1}\n"
       "@workspace = internal global [{2} x i8] zeroinitializer, code_model \"large\", align {1}\n"
+      "@state = internal global [{5} x i8] zeroinitializer, align {1}\n"
       "@workspace_bytes = private constant i64 {3}\n"
       "@scratch_bytes = private constant i64 {4}\n",
       weight_section(target), INGOT_ALIGNMENT, layout.bytes_for_one_thread(), layout.tensor_bytes,
-      layout.scratch_bytes);
+      layout.scratch_bytes, manifest.state_bytes);
   std::string interface = glue_files().at("library.ll");
   constexpr std::string_view kPlaceholder = "@MODEL_";
   for (size_t at = 0; (at = interface.find(kPlaceholder, at)) != std::string::npos;) {
     interface.replace(at, kPlaceholder.size(), "@" + package::mlf::prefix_of(module_name));
   }
+  if (manifest.state_bytes > 0)
+    interface += emit::define_reset(package::mlf::prefix_of(module_name) + "reset", manifest.state_bytes);
   return interface + memory + cpu_test(target) + shape_functions(manifest) +
          message_table(status_messages(manifest));
 }

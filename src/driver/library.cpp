@@ -44,13 +44,14 @@ int32_t {0}run_with_threads(
     struct {0}inputs* inputs,
     struct {0}outputs* outputs,
     void* workspace,
-    const struct ingot_threads* threads);
+    const struct ingot_threads* threads{4});
 )";
 
 std::string suffix_of(const std::filesystem::path& output) { return lower_case(output.extension().string()); }
 
 Words interface_of(const std::string& module_name) {
-  Words symbols = {"run", "run_with_workspace", "run_with_threads", "error", "map_inputs", "map_outputs"};
+  Words symbols = {"run",   "run_with_workspace", "run_with_threads", "run_with_state", "reset",
+                   "error", "map_inputs",         "map_outputs"};
   for (std::string& symbol : symbols) symbol.insert(0, mlf::prefix_of(module_name));
   return symbols + Words{"TVMSystemLibEntryPoint"};
 }
@@ -70,10 +71,11 @@ std::string native_header(const CompileRequest& request, const runtime::Manifest
       .keeps_output_names = format_name(request.model) == "tflite",
       .pools = {{.is_constant = true, .alignment = INGOT_ALIGNMENT}, {.alignment = kMallocAlignment}}};
   module.manifest.workspace_bytes = layout.bytes_for_one_thread();
-  return mlf::header(module, fmt::format(kThreadsDeclaration, mlf::prefix_of(name),
-                                         mlf::macro(name, "WORKSPACE_SIZE_FOR_THREADS"),
-                                         mlf::macro(name, "WORKSPACE_SIZE"), layout.scratch_bytes) +
-                                 fmt::format(kErrorDeclaration, mlf::prefix_of(name)));
+  return mlf::header(
+      module, fmt::format(kThreadsDeclaration, mlf::prefix_of(name),
+                          mlf::macro(name, "WORKSPACE_SIZE_FOR_THREADS"), mlf::macro(name, "WORKSPACE_SIZE"),
+                          layout.scratch_bytes, manifest.state_bytes > 0 ? ",\n    void* state" : "") +
+                  fmt::format(kErrorDeclaration, mlf::prefix_of(name)));
 }
 
 Library native_library(const CompileRequest& request, const Build& built) {

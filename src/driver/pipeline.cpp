@@ -98,6 +98,7 @@ package::Contents describe(const executor::HostProgram& host) {
   runtime::Manifest& manifest = contents.manifest;
   manifest.weight_bytes = host.plan.weight_bytes;
   manifest.workspace_bytes = host.plan.workspace_bytes;
+  manifest.state_bytes = host.plan.state_bytes;
   manifest.slots = host.slot_count;
   manifest.errors = host.errors;
   for (const executor::Step& step : host.steps) {

@@ -33,6 +33,8 @@ class BoundInstance {
     }
   }
 
+  void reset() { instance_.reset(); }
+
   std::vector<Array> copy_outputs() const {
     std::vector<Array> arrays;
     for (size_t i = 0; i < tensors_.size(); ++i) {
@@ -75,6 +77,7 @@ std::vector<double> time(BoundInstance& instance, const RunRequest& request, Pro
   std::vector<double> times;
   instance.run();  // wakes the threads
   for (int sample = 0; sample < request.repeat; ++sample) {
+    instance.reset();
     const Stopwatch stopwatch;
     for (int i = 0; i < request.number; ++i) instance.run();
     times.push_back(stopwatch.milliseconds() / request.number);
@@ -88,6 +91,7 @@ void profile(BoundInstance& instance, const RunRequest& request, RunResult& resu
   progress.stage("profiling", samples);
   std::vector<std::vector<double>> history(result.manifest.steps.size(), std::vector<double>(samples));
   for (int sample = 0; sample < samples; ++sample) {
+    instance.reset();
     for (int i = 0; i < request.number; ++i) {
       instance.run(&result.trace);
       for (const runtime::StepCall& call : result.trace) {

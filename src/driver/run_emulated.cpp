@@ -39,6 +39,8 @@ struct Job {
   int64_t nanoseconds = 0;  ///< of the first inference, then of each sample
   int64_t inputs = 0;
   int64_t outputs = 0;
+  int64_t state = 0;
+  int64_t state_mark = 0;  ///< its last byte
 };
 
 /// Lays out a file whose parts each start a page. The rest is holes, so a large workspace costs no writing.
@@ -155,6 +157,8 @@ class Emulation {
     job_.weights = memory.add(intact_member(runtime::kWeightsMember).view());
     job_.workspace = memory.reserve(manifest_.workspace_bytes);
     job_.scratch = memory.reserve(manifest_.scratch_bytes);
+    job_.state = memory.reserve(manifest_.state_bytes);
+    job_.state_mark = job_.state + std::max<int64_t>(manifest_.state_bytes - 1, 0);
     job_.dimensions = memory.add(std::as_bytes(std::span(dimensions)));
     job_.slots = memory.reserve(2 * kWord * std::max(manifest_.slots, job_.saved_slots));
     job_.nanoseconds = memory.reserve(kWord * (1 + job_.samples));

@@ -19,7 +19,7 @@ namespace {
 
 namespace mlf = package::mlf;
 
-/// The harness's three functions that know the model, written as a user would write them.
+/// The harness's functions that know the model, written as a user would write them.
 class CallerWriter {
  public:
   explicit CallerWriter(const mlf::StoredModule& module)
@@ -30,14 +30,20 @@ class CallerWriter {
     Words arguments;
     if (!module_.has_ports_in_pools) arguments = {"&inputs", "&outputs"};
     arguments = arguments + define_pools();
+    std::string entry = arguments.back() == "&pools" ? "run" : "run_with_workspace";
+    std::string reset;
+    if (const int64_t bytes = module_.manifest.state_bytes; bytes > 0) {
+      if (entry == "run") entry = "run_with_state";
+      reset = fmt::format(" {}[{}] = 0; ", arguments.emplace_back(define_buffer(bytes, 8)), bytes - 1);
+    }
     const std::string load = define_ports("input", "load", module_.manifest.inputs);
     const std::string save = define_ports("output", "save", module_.manifest.outputs);
     return text_ + fmt::format(
                        "void model_load_inputs(void) {{\n{}}}\n"
                        "void model_save_outputs(void) {{\n{}}}\n"
+                       "void model_reset(void) {{{}}}\n"
                        "int32_t model_run(void) {{ return {}{}({}); }}\n",
-                       load, save, prefix_, arguments.back() == "&pools" ? "run" : "run_with_workspace",
-                       fmt::join(arguments, ", "));
+                       load, save, reset, prefix_, entry, fmt::join(arguments, ", "));
   }
 
  private:
@@ -245,11 +251,12 @@ class Session {
     }
     if (board_) {
       const auto stack_bytes = static_cast<int64_t>(report.stack_bytes);
-      result.board = {.name = board_->name,
-                      .instructions = std::llround(first_ns),
-                      .ram_bytes = manifest.workspace_bytes + separate_port_bytes() + stack_bytes,
-                      .stack_bytes = stack_bytes,
-                      .flash_bytes = static_cast<int64_t>(report.flash_bytes)};
+      result.board = {
+          .name = board_->name,
+          .instructions = std::llround(first_ns),
+          .ram_bytes = manifest.workspace_bytes + manifest.state_bytes + separate_port_bytes() + stack_bytes,
+          .stack_bytes = stack_bytes,
+          .flash_bytes = static_cast<int64_t>(report.flash_bytes)};
     }
     return result;
   }

@@ -159,6 +159,9 @@ void require_straight_line(const Graph& graph) {
   INGOT_CHECK(graph.input_symbols().empty());
   for (const TensorId id : graph.order()) {
     const Node& node = graph[id];
+    if (node.kind == NodeKind::State) {
+      refuse("the graph executor keeps nothing between runs, and '{}' is state; use {}", node.name, other);
+    }
     const bool is_control = node.kind == NodeKind::If || node.kind == NodeKind::Loop;
     if (!is_control && (node.kind != NodeKind::Size || node.operands.empty())) continue;
     refuse("the graph executor has no {}, which '{}' needs; use {}",

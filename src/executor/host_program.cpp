@@ -41,6 +41,7 @@ class HostBuilder {
     int position = 0;
     for (const Expr& symbol : symbols)
       body.emplace_back(Let{symbol, cast(DType::Index, load(dimensions, position++))});
+    if (host_.plan.state_bytes > 0) start_state(body);
 
     note_checks(graph_.checks);
     for (const TensorId id : graph_.order()) {
@@ -115,11 +116,33 @@ class HostBuilder {
       return make(Op::Offset, Type::pointer_to(dtype), {base, bytes + elements * size_of(dtype)});
     };
     if (reserves_ && host_.slots[id] >= 0) return at(slot_pointer(host_.slots[id]), 0);
+    if (buffer.space == Space::State) return at(program.state, host_.plan.states.at(id).offset);
     if (buffer.space == Space::Input) return at(program.host.parameters[buffer.port], 0);
     if (buffer.space == Space::Output)
       return at(program.host.parameters[program.input_count + buffer.port], 0);
     const memory::Place place = host_.plan.places[id].value_or(memory::Place{});
     return at(program.host.parameters[program.input_count + program.output_count + place.pool], place.offset);
+  }
+
+  /// The first run, and the first after a reset, gives the states their initial values. So memory that is all
+  /// zeros is a fresh state, and whoever runs the model needs to know only its size.
+  void start_state(Block& body) {
+    const Expr& memory = host_.program.state = byte_pointer("state");
+    const Expr always = bool_const(true);
+    Block start;
+    for (const auto& [id, state] : host_.plan.states) {
+      const Bytes& data = host_.storage.buffers[id].data;
+      const Expr count = state.start ? Expr(data.size()) : ceil_div(data.size(), memory::kStateWord);
+      const Expr i = counter("i", max(count, 2));
+      int64_t word = 0;
+      std::copy_n(data.data(), std::min(data.size(), sizeof word), reinterpret_cast<std::byte*>(&word));
+      const Expr value =
+          state.start ? load(pointer_into(*state.start, DType::U8, 0), i) : int_const(DType::I64, word);
+      start.emplace_back(For{i, 0, count, 1, {Store{pointer_into(id, value.dtype(), 0), i, value, always}}});
+    }
+    const Expr mark = host_.plan.state_bytes - 1;
+    start.emplace_back(Store{memory, mark, int_const(DType::U8, 1), always});
+    body.emplace_back(If{equal(load(memory, mark), 0), std::move(start), {}});
   }
 
   Expr scalar(TensorId id) const {
@@ -179,6 +202,7 @@ class HostBuilder {
   void reserve(TensorId id, Reserved& reserved, Block& block) {
     constexpr double kMostElements = 0x1p44;
     const memory::Location& location = host_.storage.locations.at(id);
+    if (host_.storage.buffers[location.buffer].space == Space::State) return;
     if (std::ranges::count(reserved, std::pair(location.buffer, location.whole)) > 0) return;
     reserved.emplace_back(location.buffer, location.whole);
     const int failure = error("there is not enough memory for inputs of these sizes");

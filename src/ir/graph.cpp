@@ -219,8 +219,10 @@ std::vector<Expr> Graph::input_symbols() const {
 
 std::vector<TensorId> Graph::results() const {
   std::vector<TensorId> roots;
-  roots.reserve(checks.size() + outputs.size());
+  roots.reserve(checks.size() + 2 * updates.size() + outputs.size());
   for (const Check& check : checks) roots.push_back(check.condition);
+  // Updates come early, so that what they are made from need not be kept until the end.
+  for (const StateUpdate& update : updates) roots.insert(roots.end(), {update.state, update.next});
   for (const Port& output : outputs) roots.push_back(output.tensor);
   return roots;
 }

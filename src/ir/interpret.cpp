@@ -62,6 +62,7 @@ class Interpreter {
     switch (node.kind) {
       case NodeKind::Input:
       case NodeKind::Parameter: INGOT_CHECK(values_.contains(id)); break;
+      case NodeKind::State: values_.try_emplace(id, node.data); break;
       case NodeKind::Size:
         if (!node.operands.empty()) bind_size(node);
         break;

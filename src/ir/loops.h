@@ -113,6 +113,7 @@ struct Program {
   int input_count = 0;
   int output_count = 0;
   Expr dimensions;  ///< points to those of ingot/abi.h, if any shape is open
+  Expr state;       ///< points to the bytes of the state, if there is any
 };
 
 /// The Exprs that a statement itself evaluates, and the blocks directly inside it.

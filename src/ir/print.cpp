@@ -99,6 +99,7 @@ std::string definition(const Node& node) {
   switch (node.kind) {
     case NodeKind::Input: return "input";
     case NodeKind::Constant: return "constant";
+    case NodeKind::State: return "state";
     case NodeKind::Reshape: return fmt::format("reshape %{}", node.operands.front());
     case NodeKind::Concat:
       return fmt::format("concat %{} along {}", fmt::join(node.operands, ", %"), node.axis);
@@ -185,13 +186,15 @@ std::string to_string(const Graph& graph) {
   for (const TensorId id : graph.order()) {
     const Node& node = graph[id];
     text += fmt::format("%{}: {}{} = {}", id, name_of(node.dtype), to_string(node.shape), definition(node));
-    if (node.kind == NodeKind::Input) text += fmt::format(" {:?}", node.name);
+    if (node.kind == NodeKind::Input || node.kind == NodeKind::State) text += fmt::format(" {:?}", node.name);
     if (node.is_computed() && !node.layers.empty())
       text += fmt::format("  # {:?}", fmt::to_string(fmt::join(node.layers, ", ")));
     text += '\n';
   }
   for (const Check& check : graph.checks)
     text += fmt::format("check %{} {:?}\n", check.condition, check.message);
+  for (const StateUpdate& update : graph.updates)
+    text += fmt::format("update %{} to %{}\n", update.state, update.next);
   for (const Port& output : graph.outputs)
     text += fmt::format("output %{} {:?}\n", output.tensor, output.name);
   return text;

@@ -53,6 +53,27 @@ Schedule::Schedule(const Graph& graph, const std::vector<TensorId>& roots)
     std::ranges::stable_partition(
         scope.nodes, [&](TensorId id) { return uses_[id] > 1 || std::ranges::count(carried, id) == 0; });
   }
+  for (const StateUpdate& update : graph.updates) {
+    if (uses_[update.next] == 1 && std::ranges::count(roots, update.next) == 1)
+      delay_update(graph, update, order);
+  }
+}
+
+void Schedule::delay_update(const Graph& graph, const StateUpdate& update,
+                            const std::vector<TensorId>& order) {
+  std::set<TensorId> views = {update.state};
+  std::set<TensorId> readers;
+  for (const TensorId id : order) {
+    if (std::ranges::none_of(graph[id].sources(), [&](TensorId source) { return views.contains(source); }))
+      continue;
+    if (graph[id].kind == NodeKind::Reshape) views.insert(id);
+    readers.insert(scope_of_[id] == kTop ? id : scopes_[scope_of_[id]].outermost);
+  }
+  std::vector<TensorId>& top = scopes_[kTop].nodes;
+  const auto next = std::ranges::find(top, update.next);
+  const auto end =
+      std::find_if(top.rbegin(), top.rend(), [&](TensorId id) { return readers.contains(id); }).base();
+  if (next < end) std::rotate(next, next + 1, end);
 }
 
 /// `in_place`: the user takes the tensor where it lies, so it has to be written again each time.
@@ -74,7 +95,11 @@ void Schedule::use_sources(const Graph& graph, TensorId id) {
   if (!node.regions.empty()) first_scope_[id] = static_cast<Scope>(scopes_.size());
   for (const Region& region : node.regions) {
     const auto inside = static_cast<Scope>(scopes_.size());
-    scopes_.push_back({scope, scopes_[scope].depth + 1, node.kind == NodeKind::Loop ? id : -1, {}});
+    scopes_.push_back({scope,
+                       scopes_[scope].depth + 1,
+                       node.kind == NodeKind::Loop ? id : -1,
+                       {},
+                       scope == kTop ? id : scopes_[scope].outermost});
     for (const TensorId parameter : node.parameters) use(parameter, inside, true);
     for (const TensorId result : region.results) use(inner.emplace_back(result), inside, true);
     for (const Check& check : region.checks) use(inner.emplace_back(check.condition), inside, false);

@@ -18,7 +18,8 @@ class Schedule {
   Schedule(const Graph& graph, const std::vector<TensorId>& roots);
   explicit Schedule(const Graph& graph) : Schedule(graph, graph.results()) {}
 
-  /// Sources first, and checks as early as they can be. Next carried values that nothing else uses come last.
+  /// Sources first, and checks as early as they can be. Next carried values that nothing else uses come last,
+  /// and such a next state comes after all that reads the present one.
   const std::vector<TensorId>& nodes_in(Scope scope) const { return scopes_[scope].nodes; }
   Scope scope_of(TensorId node) const { return scope_of_[node]; }
   Scope scope_inside(TensorId control, size_t region) const {
@@ -31,10 +32,12 @@ class Schedule {
     int depth = 0;
     TensorId loop = -1;  ///< whose body it is
     std::vector<TensorId> nodes;
+    TensorId outermost = -1;  ///< the If or Loop at the top that it lies in
   };
 
   void use(TensorId node, Scope scope, bool in_place);
   void use_sources(const Graph& graph, TensorId id);
+  void delay_update(const Graph& graph, const StateUpdate& update, const std::vector<TensorId>& order);
 
   std::vector<Details> scopes_{1};
   std::vector<Scope> scope_of_;

@@ -48,7 +48,7 @@ void verify_node(const Graph& graph, TensorId id) {
     require(extent.type() == Type(DType::Index) && extent.bounds().max >= 0, "has a bad dimension");
     require_scope(extent, {});
   }
-  if (node.kind == NodeKind::Constant) {
+  if (node.kind == NodeKind::Constant || node.kind == NodeKind::State) {
     require(element_count(node.shape) * size_of(node.dtype) == Expr(node.data.size()),
             "has data of another size");
   }
@@ -121,6 +121,10 @@ void verify_block(const std::string& function, Block& block, Scope defined, Scop
 
 void verify(const Graph& graph) {
   for (const TensorId id : graph.order()) verify_node(graph, id);
+  for (const auto& [state, next] : graph.updates) {
+    INGOT_CHECK(graph[state].kind == NodeKind::State && graph[state].dtype == graph[next].dtype &&
+                graph[state].shape == graph[next].shape);
+  }
   for (const Check& check : graph.checks) {
     INGOT_CHECK(graph[check.condition].dtype == DType::Bool &&
                 element_count(graph[check.condition].shape).is(1));
@@ -138,7 +142,11 @@ void verify(const Program& program) {
     verify_function(kernel,
                     {frame.scratch, frame.row_begin, frame.row_end, frame.channel_begin, frame.channel_end});
   }
-  verify_function(program.host, program.dimensions.defined() ? Scope{program.dimensions} : Scope{});
+  Scope context;
+  for (const Expr& pointer : {program.dimensions, program.state}) {
+    if (pointer.defined()) context.insert(pointer);
+  }
+  verify_function(program.host, context);
 }
 
 }  // namespace ingot::ir

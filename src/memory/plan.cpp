@@ -38,7 +38,8 @@ void place_temporaries(const std::vector<Buffer>& buffers, const Memories& memor
   std::vector<Request> requests;
   for (size_t id = 0; id < buffers.size(); ++id) {
     const Buffer& buffer = buffers[id];
-    if (buffer.space == Space::Weights || (buffer.space != Space::Workspace && !memories.holds_ports))
+    if (buffer.space == Space::Weights || buffer.space == Space::State ||
+        (buffer.space != Space::Workspace && !memories.holds_ports))
       continue;
     temporaries.push_back(id);
     requests.push_back({buffer.first < 0 ? 0 : most_bytes(buffer), buffer.first, buffer.last});
@@ -51,6 +52,21 @@ void place_temporaries(const std::vector<Buffer>& buffers, const Memories& memor
   plan.pool_bytes.insert(plan.pool_bytes.end(), placement.pool_bytes.begin(), placement.pool_bytes.end());
   plan.workspace_bytes = std::reduce(placement.pool_bytes.begin(), placement.pool_bytes.end());
   plan.live_bytes = placement.live_bytes;
+}
+
+void place_states(std::vector<Buffer>& buffers, const Memories& memories, Plan& plan) {
+  int64_t end = 0;
+  for (int id = 0; id < std::ssize(buffers); ++id) {
+    if (buffers[id].space != Space::State) continue;
+    const Bytes data = buffers[id].data;
+    const auto bytes = std::ssize(data.view());
+    Plan::State& state = plan.states[id] = {round_up(end, memories.workspace_alignment)};
+    end = state.offset + round_up(bytes, kStateWord);
+    if (std::equal(data.data() + std::min(bytes, kStateWord), data.data() + bytes, data.data())) continue;
+    state.start = static_cast<int>(buffers.size());
+    buffers.push_back({.space = Space::Weights, .bytes = bytes, .data = data, .first = 0, .last = 0});
+  }
+  if (!plan.states.empty()) plan.state_bytes = end + kStateWord;  // for the mark of a started state
 }
 
 void stretch_ports(Storage& storage) {
@@ -66,6 +82,7 @@ void stretch_ports(Storage& storage) {
 Plan plan(Storage& storage, const Memories& memories) {
   if (memories.holds_ports) stretch_ports(storage);
   Plan result;
+  place_states(storage.buffers, memories, result);
   result.places.resize(storage.buffers.size());
   place_weights(storage.buffers, memories, result);
   if (!memories.workspace.empty()) place_temporaries(storage.buffers, memories, result);

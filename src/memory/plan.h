@@ -1,6 +1,7 @@
 // A pool and an offset for each buffer.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "ingot/abi.h"
@@ -25,7 +26,19 @@ struct Plan {
   int64_t weight_bytes = 0;
   int64_t workspace_bytes = 0;
   int64_t live_bytes = 0;  ///< which no workspace could be smaller than
+
+  /// Where a state lies in the state's own memory, and the weights that it starts as, unless it starts with
+  /// one word throughout.
+  struct State {
+    int64_t offset = 0;
+    std::optional<int> start;
+  };
+  std::map<int, State> states;  ///< by buffer
+  int64_t state_bytes = 0;      ///< as in ingot/abi.h
 };
+
+/// States are filled a word of this many bytes at a time, and have room for whole ones.
+constexpr int64_t kStateWord = 8;
 
 /// An open size counts at its upper bound. With no workspace, only the weights are placed. Ports that lie in
 /// the workspace have their lifetimes stretched to the run's ends.

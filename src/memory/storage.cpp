@@ -32,6 +32,7 @@ class Assignment {
     for (const TensorId id : order) {
       const Node& node = graph_[id];
       if (node.kind == NodeKind::Constant) store_constant(id);
+      if (node.kind == NodeKind::State) store_state(id);
       if (node.kind == NodeKind::Result) share_buffer(id, results_.at({node.operands.front(), node.axis}));
     }
     note_checks(graph_.checks);
@@ -135,6 +136,37 @@ class Assignment {
     share_buffer(id, known->second);
   }
 
+  void store_state(TensorId id) {
+    give_buffer(id, Space::State);
+    storage_.buffers.back().data = graph_[id].data;
+    const auto update = std::ranges::find(graph_.updates, id, &StateUpdate::state);
+    if (update != graph_.updates.end()) share_buffer(update->next, storage_.locations.at(id).buffer);
+  }
+
+  /// An update is a copy that follows all readers of its state. If none of those follows the copy's source
+  /// either, that is written straight into the state, and the copy needs no step.
+  bool update_in_place(TensorId copy) {
+    const auto update = std::ranges::find(graph_.updates, copy, &StateUpdate::next);
+    if (update == graph_.updates.end()) return false;
+    const TensorId source = graph_[copy].sources().front();
+    const auto step = std::ranges::find(uses_, source, &Use::node);
+    if (!graph_[source].is_computed() || step == uses_.end() || storage_.locations.contains(source) ||
+        pins_.contains(source)) {
+      return false;
+    }
+    const int buffer = storage_.locations.at(update->state).buffer;
+    const auto is_state = [&](TensorId id) {
+      return storage_.locations.contains(id) && storage_.locations.at(id).buffer == buffer;
+    };
+    const auto reads_state = [&](const Use& use) {
+      return std::ranges::any_of(graph_[use.node].sources(), is_state);
+    };
+    if (std::any_of(step + 1, uses_.end(), reads_state) || !reads_own_place(source, update->state))
+      return false;
+    share_buffer(source, buffer);
+    return true;
+  }
+
   /// The host program itself tests those that depend on sizes alone.
   void note_checks(const std::vector<Check>& checks) {
     for (const Check& check : checks) {
@@ -147,8 +179,8 @@ class Assignment {
     for (const TensorId id : schedule_.nodes_in(scope)) {
       const Node& node = graph_[id];
       const auto step = static_cast<int>(storage_.steps.size());
-      const bool is_step =
-          node.is_computed() && !element_count(node.shape).is(0) && !host_checks_.contains(id);
+      const bool is_step = node.is_computed() && !element_count(node.shape).is(0) &&
+                           !host_checks_.contains(id) && !update_in_place(id);
       if (is_step) storage_.steps.push_back(id);
       if (is_step || node.kind == NodeKind::If || node.kind == NodeKind::Size) {
         uses_.push_back({id, step});
@@ -170,6 +202,12 @@ class Assignment {
         element_count(graph_[source].shape) != element_count(node.shape)) {
       return false;
     }
+    return reads_own_place(id, source);
+  }
+
+  /// Whether all that each element of `id` reads of `source` is the element at the same position.
+  bool reads_own_place(TensorId id, TensorId source) const {
+    const Node& node = graph_[id];
     const auto is_source = [&](const Expr& read) { return tensor_of(read) == source; };
     return std::ranges::none_of(find_all(Op::Read, {node.term, node.weight}), is_source) &&
            std::ranges::all_of(node.reads(), [&](const Expr& read) {

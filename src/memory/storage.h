@@ -12,14 +12,14 @@ namespace ingot::memory {
 
 enum class Device : uint8_t { Cpu = 1 };  ///< DLPack's numbers
 
-enum class Space : uint8_t { Input, Output, Weights, Workspace };
+enum class Space : uint8_t { Input, Output, Weights, Workspace, State };
 
 struct Buffer {
   Space space = Space::Workspace;
   Device device = Device::Cpu;
   int port = 0;    ///< of an input or output
   ir::Expr bytes;  ///< symbolic if a shape is open
-  Bytes data;      ///< of weights
+  Bytes data;      ///< of weights, or what a state starts as
   int first = -1;  ///< the steps that use it
   int last = -1;
   std::optional<int> pool;  ///< that it is pinned to
@@ -41,8 +41,8 @@ struct Storage {
 using Pins = std::map<ir::TensorId, int>;
 
 /// Results and the parts of Concats are written where they belong, equal constants are stored once, and an
-/// elementwise result takes the place of a source that is no longer needed. Needs `insert_copies` to have
-/// run.
+/// elementwise result takes the place of a source that is no longer needed, as a next state does of the
+/// present one. Needs `insert_copies` to have run.
 Storage assign_storage(const ir::Graph& graph, const Pins& pins = {});
 
 /// For executors whose memory has no offsets: a block for each buffer of the workspace, shared by those that

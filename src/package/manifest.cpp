@@ -48,6 +48,7 @@ Json to_json(const runtime::Manifest& manifest) {
           {"links_weights", manifest.links_weights},
           {"workspace_bytes", {{"cpu", manifest.workspace_bytes}}},
           {"scratch_bytes", manifest.scratch_bytes},
+          {"state_bytes", manifest.state_bytes},
           {"slots", manifest.slots},
           {"steps", std::move(steps)},
           {"errors", manifest.errors}};

@@ -12,8 +12,8 @@ std::vector<bool> find_constants(const Graph& graph) {
   std::vector<bool> constant(graph.size());
   for (const TensorId id : graph.order()) {
     const Node& node = graph[id];
-    constant[id] = node.kind != NodeKind::Input && !node.is_control() && static_shape(node.shape) &&
-                   static_shape(node.reduction) &&
+    constant[id] = node.kind != NodeKind::Input && node.kind != NodeKind::State && !node.is_control() &&
+                   static_shape(node.shape) && static_shape(node.reduction) &&
                    std::ranges::all_of(node.sources(), [&](TensorId source) { return constant[source]; }) &&
                    std::ranges::none_of(subexpressions({node.value, node.term, node.weight}), is_symbol);
   }

@@ -33,6 +33,10 @@ class Copies {
       graph_.work_for({.layers = {output.name}});
       claim(output.tensor, Schedule::kTop);
     }
+    for (StateUpdate& update : graph_.updates) {
+      graph_.work_for({.layers = {graph_[update.state].name}});
+      hand_on(update.next);
+    }
     separate(graph_.checks);
     for (const TensorId id : order) {
       Node& node = graph_[id];
@@ -76,8 +80,10 @@ class Copies {
   }
 
   /// The next carried values overwrite the Parameters one after another, so none may come straight from one.
+  /// The same goes for States.
   void hand_on(TensorId& result) {
-    if (graph_[source_of(result)].kind == NodeKind::Parameter) result = copy_of(result);
+    const NodeKind kind = graph_[source_of(result)].kind;
+    if (kind == NodeKind::Parameter || kind == NodeKind::State) result = copy_of(result);
     result = copy_of(result);
   }
 

@@ -91,9 +91,22 @@ void drop_unused_results(Graph& graph) {
   }
 }
 
+/// Keeps the updates of those states that outputs or checks depend on, in this run or a later one.
+void drop_unused_updates(Graph& graph) {
+  const std::vector<StateUpdate> all = std::exchange(graph.updates, {});
+  for (size_t kept = all.size(); kept != graph.updates.size();) {
+    const std::vector<TensorId> live = graph.order();
+    kept = std::exchange(graph.updates, {}).size();
+    std::ranges::copy_if(all, std::back_inserter(graph.updates), [&](const StateUpdate& update) {
+      return std::ranges::count(live, update.state) > 0;
+    });
+  }
+}
+
 }  // namespace
 
 void simplify(Graph& graph) {
+  drop_unused_updates(graph);
   drop_unused_results(graph);
   std::vector<TensorId> replacement(graph.size());
   std::iota(replacement.begin(), replacement.end(), 0);
@@ -103,7 +116,9 @@ void simplify(Graph& graph) {
   for (const TensorId id : graph.order()) {
     Node& node = graph[id];
     for (TensorId* reference : node.references()) *reference = replacement[*reference];
-    if (node.kind == NodeKind::Input || node.kind == NodeKind::Constant || node.is_control()) continue;
+    if (node.kind == NodeKind::Input || node.kind == NodeKind::Constant || node.kind == NodeKind::State ||
+        node.is_control())
+      continue;
     if (is_empty(node)) {
       node = graph.compute(node.shape, [&](const Indices&) { return int_const(node.dtype, 0); }).node();
       continue;
@@ -129,6 +144,7 @@ void simplify(Graph& graph) {
     }
   }
   for (Port& output : graph.outputs) output.tensor = replacement[output.tensor];
+  for (StateUpdate& update : graph.updates) update.next = replacement[update.next];
   for (Check& check : graph.checks) check.condition = replacement[check.condition];
 }
 

@@ -58,7 +58,7 @@ class PlanWriter {
   }
 
   Json buffers(const std::vector<int>& blocks) const {
-    constexpr const char* kSpaces[] = {"input", "output", "weights", "workspace"};
+    constexpr const char* kSpaces[] = {"input", "output", "weights", "workspace", "state"};
     Json all = Json::array();
     for (const memory::Buffer& buffer : host_.storage.buffers) {
       const size_t id = all.size();
@@ -71,6 +71,8 @@ class PlanWriter {
       if (!buffer.bytes.is_const()) json["formula"] = ir::to_string(buffer.bytes);
       if (id < blocks.size() && blocks[id] >= 0) {
         json["block"] = blocks[id];
+      } else if (buffer.space == memory::Space::State) {
+        json["offset"] = host_.plan.states.at(static_cast<int>(id)).offset;
       } else if (place) {
         json.update({{"pool", place->pool}, {"offset", place->offset}});
       }

@@ -52,6 +52,8 @@ std::string memory_table(const runtime::Manifest& manifest, const Json& descript
     rows.push_back({"workspace", fmt::to_string(manifest.workspace_bytes),
                     live_bytes > 0 ? fmt::format("at most {} are in use at once", live_bytes) : ""});
   }
+  if (manifest.state_bytes > 0)
+    rows.push_back({"state", fmt::to_string(manifest.state_bytes), "kept between runs"});
   rows.push_back({"scratch", fmt::to_string(manifest.scratch_bytes), "for each thread"});
   for (const Json& pool : description.at("pools")) {
     const std::string name = pool.at("name");

@@ -16,7 +16,8 @@ Layers::Layers(const ir::Graph& graph) {
   const ir::Schedule schedule(graph);
   for (const TensorId id : schedule.nodes_in(ir::Schedule::kTop)) {
     const ir::Node& node = graph[id];
-    if (!node.name.empty() && node.kind != ir::NodeKind::Input && !constant[id]) tensors_.push_back(id);
+    const bool is_given = node.kind == ir::NodeKind::Input || node.kind == ir::NodeKind::State;
+    if (!node.name.empty() && !is_given && !constant[id]) tensors_.push_back(id);
   }
   std::ranges::sort(tensors_);
   std::map<TensorId, size_t> positions;

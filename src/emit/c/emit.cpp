@@ -213,6 +213,7 @@ std::string after_each_step(std::string host, std::string_view function) {
 
 Source emit(ir::Program program, const std::string& prefix, const std::vector<Layers>& layers) {
   program.host.name = "run_model";
+  if (program.state.defined()) program.host.parameters.push_back(program.state);
   return emit(std::move(program.kernels), {std::move(program.host)}, prefix, layers);
 }
 

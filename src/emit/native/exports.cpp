@@ -116,7 +116,7 @@ done:
   ret void
 }
 
-@context = private constant [3 x ptr] [ptr @parallel_for, ptr null, ptr null]
+@context = private constant [4 x ptr] [ptr @parallel_for, ptr null, ptr null, ptr @state]
 )";
 
 // Takes the data out of `count` DLTensors, the first `inputs` of them for the entry's inputs, and calls it.
@@ -219,6 +219,9 @@ class AdapterWriter {
         most_pointers);
     add("@workspace = internal global [{} x i8] zeroinitializer, align {}\n", exports.workspace_bytes,
         INGOT_ALIGNMENT);
+    add("@state = internal global [{} x i8] zeroinitializer, align {}\n", exports.state_bytes,
+        INGOT_ALIGNMENT);
+    if (exports.state_bytes > 0) text_ += define_reset(exports.reset, exports.state_bytes);
     const bool is_static = exports.system_lib != SystemLib::None;
     add(kHooks, is_static ? "@TVMAPISetLastError" : "null", is_static ? "@TVMBackendParallelLaunch" : "null");
     std::vector<std::string> messages = {
@@ -304,6 +307,12 @@ void add_weights(llvm::Module& module, const Bytes& weights, bool is_exported) {
 }
 
 }  // namespace
+
+std::string define_reset(const std::string& name, int64_t state_bytes) {
+  return fmt::format(
+      "define void @{}() {{\n  store i8 0, ptr getelementptr (i8, ptr @state, i64 {})\n  ret void\n}}\n",
+      name, state_bytes - 1);
+}
 
 void add_exports(llvm::Module& module, const ir::Program& program, const Exports& exports) {
   std::vector<Packed> functions;

@@ -27,7 +27,12 @@ struct Exports {
   std::vector<std::string> errors;
   int64_t workspace_bytes = 0;
   int64_t scratch_bytes = 0;
+  int64_t state_bytes = 0;  ///< that the packed entry keeps
+  std::string reset;        ///< the name of the function that resets them
 };
+
+/// The LLVM IR of a function that resets the global @state.
+std::string define_reset(const std::string& name, int64_t state_bytes);
 
 /// Adds the host program's functions. The kernels are elsewhere.
 void add_exports(llvm::Module& module, const ir::Program& program, const Exports& exports);

@@ -52,6 +52,7 @@ class FunctionEmitter {
     values_.bind(parameters.back(), function_.getArg(3));
     if (program.dimensions.defined())
       values_.bind(program.dimensions, context_field(offsetof(ingot_context, dimensions)));
+    if (program.state.defined()) values_.bind(program.state, context_field(offsetof(ingot_context, state)));
     size_t most_arguments = 0;
     for (const ir::Function& kernel : program.kernels)
       most_arguments = std::max(most_arguments, kernel.parameters.size());

@@ -29,6 +29,7 @@ class HeaderWriter {
     describe_tensors("Output", manifest.outputs, names_.outputs);
     const std::string sizes = describe_symbols();
     describe_pools();
+    if (manifest.state_bytes > 0) describe_state();
     declare_struct("inputs", pointers_to(names_.inputs) + sizes);
     declare_struct("outputs", pointers_to(names_.outputs) + shape_members());
     if (has_named_pools(module_)) declare_struct("workspace_pools", pool_members());
@@ -116,6 +117,14 @@ class HeaderWriter {
     }
   }
 
+  void describe_state() {
+    text_ +=
+        "\n/* What the model keeps between inferences, beside the workspace. A state that the caller owns\n";
+    text_ += " * starts as zeros, and setting it to zeros resets it. */\n";
+    define("STATE_SIZE", module_.manifest.state_bytes);
+    define("STATE_ALIGNMENT", sizeof(uint64_t));
+  }
+
   static std::string pointers_to(const std::vector<std::string>& names) {
     return names.empty() ? "  void* none;\n" : fmt::format("  void* {};\n", fmt::join(names, ";\n  void* "));
   }
@@ -146,8 +155,17 @@ class HeaderWriter {
       text_ += c_comment(fmt::format("{}: {}", i + 1, errors[i])) + "\n";
     text_ += functions.run + ";\n";
     if (!functions.run_with_workspace.empty()) {
-      text_ += "\n/* The same, but re-entrant: it uses the caller's workspace in place of a static one. */\n";
+      text_ += "\n/* The same, but re-entrant: it uses the caller's memory in place of static memory. */\n";
       text_ += functions.run_with_workspace + ";\n";
+    }
+    if (!functions.run_with_state.empty()) {
+      text_ += "\n/* The same, but re-entrant: it uses the caller's state in place of a static one. */\n";
+      text_ += functions.run_with_state + ";\n";
+    }
+    if (!functions.reset.empty()) {
+      text_ +=
+          "\n/* Takes the static state back to the initial one. The first inference does not need it. */\n";
+      text_ += functions.reset + ";\n";
     }
     if (!module_.ports.empty()) {
       text_ += "\n/* Where the tensors lie. An output may share bytes with an input. */\n";
@@ -191,6 +209,7 @@ Names names_of(const Module& module) {
   CNames pools;
   CNames tensors;  // each gets a macro that ends in _SIZE, as do the workspace and the pools
   tensors.claim("workspace");
+  if (module.manifest.state_bytes > 0) tensors.claim("state");
   for (const Pool& pool : module.pools) {
     names.pools.push_back(pool.name.empty() ? "" : pools.claim(pool.name));
     if (!pool.name.empty())
@@ -239,10 +258,14 @@ EntryPoints entry_points(const Module& module) {
         function("run", {"void* args /* a TVMValue with a DLTensor* for each input, then each output */",
                          "int* type_codes, int num_args, void* result, int* result_code, void* resource"});
   }
-  if (module.pools.back().name.empty()) {
-    parameters.emplace_back("void* workspace");
-    functions.run_with_workspace = function("run_with_workspace", parameters);
+  const bool owns_workspace = module.pools.back().name.empty();
+  if (owns_workspace) parameters.emplace_back("void* workspace");
+  if (module.manifest.state_bytes > 0) {
+    parameters.emplace_back("void* state");
+    functions.reset = fmt::format("void {}reset(void)", prefix);
+    if (!owns_workspace) functions.run_with_state = function("run_with_state", parameters);
   }
+  if (owns_workspace) functions.run_with_workspace = function("run_with_workspace", parameters);
   if (!module.ports.empty()) {
     constexpr std::string_view kMap = "struct {0}{1} {0}map_{1}(\n    {2})";
     functions.map_inputs = fmt::format(kMap, prefix, "inputs", pointer("workspace_pools"));

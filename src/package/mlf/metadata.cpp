@@ -45,6 +45,7 @@ Json describe_main(const Module& module, const Names& names) {
           {"workspace_size_bytes", manifest.workspace_bytes},
           {"constants_size_bytes", manifest.weight_bytes},
           {"io_size_bytes", io_bytes},
+          {"state_size_bytes", manifest.state_bytes},
           {"inputs", inputs},
           {"outputs", outputs}};
 }

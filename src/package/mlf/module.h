@@ -58,8 +58,8 @@ struct Module {
   std::string graph;
   std::string plan;  ///< for `ingot inspect`
   std::string kernel_source;
-  /// Defines `run_model`, which takes each input, each output and each pool. For the graph executor it
-  /// defines step_0, step_1, ... instead, which take their tensors and the linked weights.
+  /// Defines `run_model`, which takes each input, each output, each pool and any state. For the graph
+  /// executor it defines step_0, step_1, ... instead, which take their tensors and the linked weights.
   std::string host_source;
   std::vector<std::string> objects;  ///< for target llvm, in place of any source
   std::optional<GraphFiles> graph_files;
@@ -97,6 +97,8 @@ std::string macro(const std::string& module, const std::string& name);
 struct EntryPoints {
   std::string run;
   std::string run_with_workspace;  ///< empty if the caller owns the workspace anyway
+  std::string run_with_state;      ///< in its place, if the model has state
+  std::string reset;               ///< empty if it has none
   std::string map_inputs;          ///< these two are empty unless the ports lie in the pools
   std::string map_outputs;
 };

@@ -67,6 +67,13 @@ const struct TVMModule* TVMSystemLibEntryPoint(void);
 const struct TVMModule* TVMSystemLibEntryPoint(void) {{ return &module; }}
 )";
 
+constexpr std::string_view kStaticState = R"(
+/* An inference that finds the last byte 0 starts by giving the state its initial value. */
+static uint64_t global_state[{}];
+
+{} {{ ((uint8_t*)global_state)[sizeof global_state - 1] = 0; }}
+)";
+
 // A static program has no loader to fill the pointer in, so it starts at the runtime's function, if any.
 constexpr std::string_view kFailure = R"(
 #ifdef __GNUC__
@@ -131,12 +138,21 @@ class EntryWriter {
       text += map_function(heads_.map_inputs, "inputs", std::span(module_.ports).first(inputs));
       text += map_function(heads_.map_outputs, "outputs", std::span(module_.ports).subspan(inputs));
     }
+    if (has_state())
+      text += fmt::format(kStaticState, module_.manifest.state_bytes / sizeof(uint64_t), heads_.reset);
+    if (!heads_.run_with_state.empty()) {
+      return text + forwarding(heads_.run_with_state) +
+             fmt::format("\n{} {{\n  return {}run_with_state({}workspace_pools, global_state);\n}}\n",
+                         heads_.run, prefix_, module_.ports.empty() ? "inputs, outputs, " : "");
+    }
     if (heads_.run_with_workspace.empty()) return text + forwarding(heads_.run);
     text += forwarding(heads_.run_with_workspace) + with_static_workspace();
     return module_.is_system_lib ? text + system_lib({prefix_ + "run"}) : text;
   }
 
  private:
+  bool has_state() const { return module_.manifest.state_bytes > 0; }
+
   std::string pool(size_t index) const {
     const Pool& pool = module_.pools[index];
     const std::string own = pool.is_constant ? prefix_ + "constants" : "workspace";
@@ -166,6 +182,7 @@ class EntryWriter {
       for (const std::string& name : names_.outputs) arguments.push_back("(uint8_t*)outputs->" + name);
     }
     for (size_t i = 0; i < module_.pools.size(); ++i) arguments.push_back(pool(i));
+    if (has_state()) arguments.emplace_back("(uint8_t*)state");
     return fmt::format("\n{} {{\n{}  return run_model(\n      {});\n}}\n", head,
                        names_.inputs.empty() && module_.ports.empty() ? "  (void)inputs;\n" : "",
                        fmt::join(arguments, ",\n      "));
@@ -173,7 +190,8 @@ class EntryWriter {
 
   std::string with_static_workspace() const {
     const Pool& workspace = module_.pools.back();
-    const std::string memory = workspace.bytes > 0 ? "global_workspace" : "0";
+    std::string memory = workspace.bytes > 0 ? "global_workspace" : "0";
+    if (has_state()) memory += ", global_state";
     std::string text;
     if (workspace.bytes > 0) {
       text = fmt::format("\n{}\nstatic uint64_t global_workspace[{}] PLACED(\".bss.noinit.tvm\", {});\n",

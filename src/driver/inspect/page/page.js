@@ -15,6 +15,7 @@ function drawSummary() {
     model.executor === "vm"
       ? total("Workspace", `${model.slots} blocks`, "sized in each run")
       : total("Workspace", bytesText(model.workspace_bytes.cpu), inUse),
+    ...(model.state_bytes ? [total("State", bytesText(model.state_bytes), "kept between runs")] : []),
     total("Steps", steps.length, `${new Set(steps.map((step) => step.kernel)).size} distinct kernels`),
   );
   const kinds = Object.entries(KINDS).filter(([kind]) => steps.some((step) => step.kind === kind));
