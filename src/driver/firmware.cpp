@@ -142,6 +142,7 @@ memory::Memories firmware_memories(const ir::Graph& graph, const target::Configu
   for (const ir::TensorId id : graph.order()) {
     int64_t& alignment = graph[id].kind == ir::NodeKind::Constant ? constant_alignment : workspace_alignment;
     alignment = std::max<int64_t>(alignment, size_of(graph[id].dtype));
+    if (!graph[id].scratch_bytes.is(0)) alignment = std::max<int64_t>(alignment, sizeof(int64_t));
   }
   return {.constant = pools_of(configuration.pools.constant),
           .workspace = pools_of(configuration.pools.workspace),

@@ -67,9 +67,11 @@ class HostBuilder {
     for (int step = 0; const TensorId id : storage.steps) {
       const kernels::Kernel& kernel =
           kernels_.emplace_back(kernels::generate(graph_, id, addressing, target));
-      if (plan_scratch && kernel.scratch_bytes > 0) {
+      // A Kernel node's scratch may have any size, so it is always planned, and not each thread's own.
+      const Expr planned = graph_[id].scratch_bytes + (plan_scratch ? kernel.scratch_bytes : 0);
+      if (!planned.is(0)) {
         scratch_buffers_[step] = static_cast<int>(storage.buffers.size());
-        storage.buffers.push_back({.bytes = kernel.scratch_bytes, .first = step, .last = step});
+        storage.buffers.push_back({.bytes = planned, .first = step, .last = step});
       }
       ++step;
     }
@@ -166,6 +168,7 @@ class HostBuilder {
       const bool is_step =
           host_.steps.size() < kernels_.size() && host_.storage.steps[host_.steps.size()] == id;
       if (is_step && reserves_) reserve(id, reserved, block);
+      if (is_step && reserves_) reserve_scratch(block);
       if (is_step) block.emplace_back(launch(id));
       if (messages_.contains(id))
         block.emplace_back(Assert{is_step ? scalar(id) : node.value, error(messages_[id])});
@@ -199,13 +202,23 @@ class HostBuilder {
     }
   }
 
+  int out_of_memory() { return error("there is not enough memory for inputs of these sizes"); }
+
+  void reserve_scratch(Block& block) {
+    const auto scratch = scratch_buffers_.find(static_cast<int>(host_.steps.size()));
+    if (scratch == scratch_buffers_.end()) return;
+    const int slot = host_.slots[scratch->second];
+    block.emplace_back(
+        Reserve{slot_pointer(slot), slot, host_.storage.buffers[scratch->second].bytes, out_of_memory()});
+  }
+
   void reserve(TensorId id, Reserved& reserved, Block& block) {
     constexpr double kMostElements = 0x1p44;
     const memory::Location& location = host_.storage.locations.at(id);
     if (host_.storage.buffers[location.buffer].space == Space::State) return;
     if (std::ranges::count(reserved, std::pair(location.buffer, location.whole)) > 0) return;
     reserved.emplace_back(location.buffer, location.whole);
-    const int failure = error("there is not enough memory for inputs of these sizes");
+    const int failure = out_of_memory();
     const Expr elements = element_count(location.whole);
     if (static_cast<double>(elements.bounds().max) > kMostElements) {
       Expr product = 1.0;  // in floating point, where it cannot wrap

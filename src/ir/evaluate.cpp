@@ -6,6 +6,7 @@
 #include <bit>
 #include <numeric>
 
+#include "ir/evaluate_kernel.h"
 #include "ir/rewrite.h"
 #include "ir/semantics.h"
 #include "support/error.h"
@@ -174,10 +175,12 @@ std::vector<int64_t> extents_of(const Shape& shape, const Bindings& symbols) {
 
 Bytes evaluate_node(const Graph& graph, const Node& node, const Values& values, const Bindings& symbols) {
   if (node.kind == NodeKind::Constant) return node.data;
-  if (node.kind == NodeKind::Reshape) {
-    const Node& source = graph[node.operands.front()];
-    return source.kind == NodeKind::Constant ? source.data : values.at(node.operands.front());
-  }
+  std::vector<Bytes> operands;
+  operands.reserve(node.operands.size());
+  for (const TensorId id : node.operands)
+    operands.push_back(graph[id].kind == NodeKind::Constant ? graph[id].data : values.at(id));
+  if (node.kind == NodeKind::Reshape) return operands.front();
+  if (node.kind == NodeKind::Kernel) return evaluate_kernel(node, operands, symbols);
   const int64_t total = product_of(extents_of(node.shape, symbols));
   if (total == 0) return {};
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/loops.h"
 #include "ir/rewrite.h"
 #include "ir/semantics.h"
 #include "support/error.h"
@@ -231,7 +232,8 @@ std::vector<TensorId> Graph::dependencies(TensorId id) const {
   const Node& node = nodes_[id];
   std::vector<TensorId> found = node.sources();
   if (sizes_.empty()) return found;
-  std::vector<Expr> exprs = {node.value, node.term, node.weight, node.trips};
+  std::vector<Expr> exprs = {node.value, node.term, node.weight, node.trips, node.scratch_bytes};
+  if (node.body) exprs.insert(exprs.end(), node.body->parameters.begin(), node.body->parameters.end());
   for (const Shape* shape : {&node.shape, &node.reduction})
     exprs.insert(exprs.end(), shape->begin(), shape->end());
   for (const Expr& used : find_all(Op::Var, exprs)) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/evaluate.h"
+#include "ir/loops.h"
 #include "ir/rewrite.h"
 
 namespace ingot::ir {
@@ -91,7 +92,8 @@ Expr lift(const Expr& expr) {
 }
 
 bool has_symbols(const Node& node) {
-  std::vector<Expr> roots = {node.value, node.term, node.weight};
+  std::vector<Expr> roots = {node.value, node.term, node.weight, node.scratch_bytes};
+  if (node.body) roots.insert(roots.end(), node.body->parameters.begin(), node.body->parameters.end());
   roots.insert(roots.end(), node.shape.begin(), node.shape.end());
   roots.insert(roots.end(), node.reduction.begin(), node.reduction.end());
   return std::ranges::any_of(subexpressions(roots), is_symbol);
@@ -100,8 +102,7 @@ bool has_symbols(const Node& node) {
 Expr exposed(const Expr& element) { return is_integer(element.dtype()) ? as_index(element) : element; }
 
 bool is_decided_by_the_run(const Node& node) {
-  return !node.is_computed() && node.kind != NodeKind::Constant && node.kind != NodeKind::Reshape &&
-         node.kind != NodeKind::Concat;
+  return !node.is_step() && node.kind != NodeKind::Constant && !node.is_container();
 }
 
 /// The tensor and all that it is made from, sources first, unless only a run gives one of them a value. A
@@ -131,6 +132,7 @@ const std::optional<std::vector<Expr>>& KnownElements::of(TensorId tensor) {
   const std::vector<TensorId>& order = *ancestors;
   if (std::ranges::any_of(order, [&](TensorId id) { return has_symbols(graph_[id]); })) {
     for (const TensorId id : order) {
+      if (graph_[id].kind == NodeKind::Kernel && id != tensor) of(id);  // it may be free of symbols itself
       if (!known_.contains(id)) known_[id] = derive(graph_[id]);
     }
     return known_[tensor];
@@ -146,7 +148,7 @@ const std::optional<std::vector<Expr>>& KnownElements::of(TensorId tensor) {
 std::optional<std::vector<Expr>> KnownElements::derive(const Node& node) const {
   const std::optional<int64_t> count = element_count(node.shape).as_int();
   const std::optional<int64_t> steps = element_count(node.reduction).as_int();
-  if (!count || !steps) return {};
+  if (!count || !steps || node.kind == NodeKind::Kernel) return {};
   std::vector<Expr> elements;
   if (node.kind == NodeKind::Constant) {
     for (int64_t position = 0; position < *count; ++position) {

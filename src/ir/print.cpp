@@ -103,6 +103,7 @@ std::string definition(const Node& node) {
     case NodeKind::Reshape: return fmt::format("reshape %{}", node.operands.front());
     case NodeKind::Concat:
       return fmt::format("concat %{} along {}", fmt::join(node.operands, ", %"), node.axis);
+    case NodeKind::Kernel: return fmt::format("kernel {}{}", node.body->name, tensor_list(node.operands));
     case NodeKind::Size:
       return fmt::format("size {}{}", to_string(node.symbol),
                          node.operands.empty() ? "" : " from %" + std::to_string(node.operands.front()));
@@ -187,7 +188,7 @@ std::string to_string(const Graph& graph) {
     const Node& node = graph[id];
     text += fmt::format("%{}: {}{} = {}", id, name_of(node.dtype), to_string(node.shape), definition(node));
     if (node.kind == NodeKind::Input || node.kind == NodeKind::State) text += fmt::format(" {:?}", node.name);
-    if (node.is_computed() && !node.layers.empty())
+    if (node.is_step() && !node.layers.empty())
       text += fmt::format("  # {:?}", fmt::to_string(fmt::join(node.layers, ", ")));
     text += '\n';
   }

@@ -19,7 +19,7 @@ std::vector<std::set<TensorId>> find_variance(const Graph& graph, const std::vec
     if (loop.kind != NodeKind::Loop || (!loop.stops_early && loop.trips.bounds().min > 0)) continue;
     for (const TensorId inner : order) {
       const int origin = graph[inner].origin;
-      if (graph[inner].is_computed() && loop.regions.front().origins.contains({origin, origin}))
+      if (graph[inner].is_step() && loop.regions.front().origins.contains({origin, origin}))
         loops[inner].insert(id);
     }
   }

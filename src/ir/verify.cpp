@@ -33,6 +33,18 @@ bool is_sound_control(const Graph& graph, const Node& node) {
   }
 }
 
+void verify_function(const Function& function, Scope defined);
+
+bool is_sound_kernel(const Graph& graph, const Node& node) {
+  if (!node.body || node.body->parameters.size() <= node.operands.size()) return false;
+  const KernelFrame& frame = kernel_frame();
+  verify_function(*node.body, {frame.scratch, frame.row_begin, frame.row_end});
+  auto pointer = node.body->parameters.begin();
+  const auto next_points_to = [&](DType dtype) { return (pointer++)->type() == Type::pointer_to(dtype); };
+  return next_points_to(node.dtype) &&
+         std::ranges::all_of(node.operands, [&](TensorId id) { return next_points_to(graph[id].dtype); });
+}
+
 void verify_node(const Graph& graph, TensorId id) {
   const Node& node = graph[id];
   const auto require = [&](bool holds, std::string_view fault) {
@@ -52,6 +64,7 @@ void verify_node(const Graph& graph, TensorId id) {
     require(element_count(node.shape) * size_of(node.dtype) == Expr(node.data.size()),
             "has data of another size");
   }
+  if (node.kind == NodeKind::Kernel) return require(is_sound_kernel(graph, node), "does not fit its body");
   if (node.is_control()) return require(is_sound_control(graph, node), "has the wrong operands");
   require(node.operands.empty() == (node.kind != NodeKind::Reshape && node.kind != NodeKind::Concat),
           "has the wrong operands");
@@ -117,6 +130,12 @@ void verify_block(const std::string& function, Block& block, Scope defined, Scop
   }
 }
 
+void verify_function(const Function& function, Scope defined) {
+  defined.insert(function.parameters.begin(), function.parameters.end());
+  Block body = function.body;
+  verify_block(function.name, body, std::move(defined), {});
+}
+
 }  // namespace
 
 void verify(const Graph& graph) {
@@ -132,11 +151,6 @@ void verify(const Graph& graph) {
 }
 
 void verify(const Program& program) {
-  const auto verify_function = [](const Function& function, Scope defined) {
-    defined.insert(function.parameters.begin(), function.parameters.end());
-    Block body = function.body;
-    verify_block(function.name, body, std::move(defined), {});
-  };
   const KernelFrame& frame = kernel_frame();
   for (const Function& kernel : program.kernels) {
     verify_function(kernel,

@@ -25,6 +25,8 @@ Kernel generate_transpose(const Context& context, const Nest& nest, int lanes, s
 Kernel generate_reduce(const Context& context, const Nest& nest, int lanes);
 /// A register tile of rows by channels: convolution and matmul, once their operands are packed.
 Kernel generate_contract(const Context& context, const Nest& nest);
+/// A Kernel node, whose loops are written already. Its tensors are dense: see `insert_copies`.
+Kernel adopt_body(const ir::Graph& graph, ir::TensorId id);
 
 /// The reducer applied to `total` and one more summand, as an FMA where it can be. `weight` may be undefined.
 ir::Expr accumulate(const ir::Node& node, const ir::Expr& total, const ir::Expr& term,

@@ -129,6 +129,7 @@ int64_t useful_threads(double cycles) {
 
 Kernel generate(const Graph& graph, TensorId id, const Addressing& addressing, const target::Target& target) {
   const Node& node = graph[id];
+  if (node.kind == NodeKind::Kernel) return adopt_body(graph, id);
   const Operands operands(graph, id, addressing);
   Nest nest{node, operands.flatten(read(graph, id, node.axes()))};
   nest.node.transform([&](const Expr& expr) { return operands.flatten(expr); });

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/builder.h"
+#include "ir/builder.h"
 
 namespace ingot::kernels {
 
@@ -33,7 +33,7 @@ struct Panels {
   ir::Expr count() const { return ir::ceil_div(extent, width()); }
 
   /// Generates `body` for one panel: once for the whole ones and, if there is a ragged one, once for that.
-  void with_vectors(Builder& builder, const ir::Expr& panel,
+  void with_vectors(ir::Builder& builder, const ir::Expr& panel,
                     const std::function<void(const std::vector<Lanes>&)>& body) const;
 };
 

@@ -87,7 +87,8 @@ class Assignment {
   /// The operands of a Reshape or a Concat lie inside it.
   void place_parts(TensorId id) {
     const Node& node = graph_[id];
-    if (!node.operands.empty() && !storage_.locations.contains(id)) give_buffer(id, Space::Workspace);
+    if (!node.is_container()) return;
+    if (!storage_.locations.contains(id)) give_buffer(id, Space::Workspace);
     Expr start = 0;
     for (const TensorId operand : node.operands) {
       const Node& part = graph_[operand];
@@ -179,8 +180,8 @@ class Assignment {
     for (const TensorId id : schedule_.nodes_in(scope)) {
       const Node& node = graph_[id];
       const auto step = static_cast<int>(storage_.steps.size());
-      const bool is_step = node.is_computed() && !element_count(node.shape).is(0) &&
-                           !host_checks_.contains(id) && !update_in_place(id);
+      const bool is_step = node.is_step() && !element_count(node.shape).is(0) && !host_checks_.contains(id) &&
+                           !update_in_place(id);
       if (is_step) storage_.steps.push_back(id);
       if (is_step || node.kind == NodeKind::If || node.kind == NodeKind::Size) {
         uses_.push_back({id, step});
@@ -196,9 +197,9 @@ class Assignment {
   /// Whether each element of `source` is read for the last time just before its place would be written.
   bool can_overwrite(TensorId source, TensorId id) const {
     const Node& node = graph_[id];
-    if (pins_.contains(source) || pins_.contains(id) || !own_buffer_.contains(source) ||
-        last_reader_.at(source) != id || schedule_.scope_of(source) != schedule_.scope_of(id) ||
-        graph_[source].dtype != node.dtype ||
+    if (!node.is_computed() || pins_.contains(source) || pins_.contains(id) ||
+        !own_buffer_.contains(source) || last_reader_.at(source) != id ||
+        schedule_.scope_of(source) != schedule_.scope_of(id) || graph_[source].dtype != node.dtype ||
         element_count(graph_[source].shape) != element_count(node.shape)) {
       return false;
     }
@@ -224,14 +225,14 @@ class Assignment {
 
   void add_use(const Use& use) {
     const TensorId id = use.node;
-    std::vector<TensorId> tensors = graph_[id].is_computed() ? graph_[id].sources() : graph_[id].operands;
-    if (graph_[id].is_computed() && !storage_.locations.contains(id)) {
+    std::vector<TensorId> tensors = graph_[id].is_step() ? graph_[id].sources() : graph_[id].operands;
+    if (graph_[id].is_step() && !storage_.locations.contains(id)) {
       const auto spent =
           std::ranges::find_if(tensors, [&](TensorId source) { return can_overwrite(source, id); });
       share_buffer(id, spent == tensors.end() ? new_buffer() : storage_.locations.at(*spent).buffer);
       own_buffer_.insert(id);
     }
-    if (graph_[id].is_computed()) tensors.push_back(id);
+    if (graph_[id].is_step()) tensors.push_back(id);
     for (const TensorId tensor : tensors) {
       if (!storage_.locations.contains(tensor)) give_buffer(tensor, Space::Workspace);  // it is empty
       touch(storage_.locations.at(tensor).buffer, use.step);

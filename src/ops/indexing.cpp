@@ -9,10 +9,6 @@ using Elements = std::optional<std::vector<Expr>>;
 
 Expr from_start(const Expr& index, const Expr& size) { return select(index < 0, index + size, index); }
 
-Expr safe_index(const Expr& element, const Expr& size) {
-  return from_start(clamp(ir::cast(DType::Index, element), -size, size - 1), size);
-}
-
 /// Constants are known at any size.
 Elements elements_of(const Tensor& indices, ir::KnownElements& known) {
   if (indices.dtype() != DType::I32 && indices.dtype() != DType::I64) {
@@ -76,6 +72,47 @@ std::optional<int64_t> stride_of(const Elements& elements) {
 
 }  // namespace
 
+Expr clamped_index(const Expr& element, const Expr& size) {
+  return clamp(ir::cast(DType::Index, element), 0, size - 1);
+}
+
+Expr safe_index(const Expr& element, const Expr& size) {
+  return from_start(clamp(ir::cast(DType::Index, element), -size, size - 1), size);
+}
+
+void check_indices(const Tensor& indices, const Expr& size, ir::KnownElements& known) {
+  require_in_range(indices, elements_of(indices, known), {size});
+}
+
+void check_element_indices(const Tensor& x, const Tensor& indices, int axis, ir::KnownElements& known) {
+  require_rank(indices, x.rank(), "the tensor of indices");
+  for (int other = 0; other < x.rank(); ++other) {
+    if (other == axis) continue;
+    require(x.graph(), indices.dim(other) <= x.dim(other), "the tensor of indices is larger than the data");
+  }
+  check_indices(indices, x.dim(axis), known);
+}
+
+Shape check_nd_indices(const Tensor& x, const Tensor& indices, int batch_rank, ir::KnownElements& known) {
+  require_min_rank(indices, batch_rank + 1, "the tensor of indices");
+  const int64_t depth = fixed(indices.dim(-1), "the length of an index");
+  if (depth > x.rank() - batch_rank) {
+    refuse("an index of length {} does not fit data of shape {}", depth, ir::to_string(x.shape()));
+  }
+  require_shape(indices, join({part(x.shape(), 0, batch_rank), tail(indices.shape(), batch_rank)}),
+                "the tensor of indices");
+  Shape sizes = part(x.shape(), batch_rank, batch_rank + static_cast<int>(depth));
+  if (depth > 0) require_in_range(indices, elements_of(indices, known), sizes);
+  return sizes;
+}
+
+Indices nd_position(const Tensor& indices, const Indices& outer, const Shape& sizes) {
+  Indices position;
+  for (const Expr& size : sizes)
+    position.push_back(safe_index(indices(join({outer, {position.size()}})), size));
+  return position;
+}
+
 Tensor gather(const Tensor& x, const Tensor& indices, int axis, ir::KnownElements& known) {
   const Elements elements = elements_of(indices, known);
   const Expr& size = x.dim(axis);
@@ -93,36 +130,26 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis, ir::KnownElement
 }
 
 Tensor gather_elements(const Tensor& x, const Tensor& indices, int axis, ir::KnownElements& known) {
-  require_rank(indices, x.rank(), "the tensor of indices");
-  for (int other = 0; other < x.rank(); ++other) {
-    if (other == axis) continue;
-    require(x.graph(), indices.dim(other) <= x.dim(other), "the tensor of indices is larger than the data");
-  }
-  require_in_range(indices, elements_of(indices, known), {x.dim(axis)});
+  check_element_indices(x, indices, axis, known);
   return x.graph().compute(indices.shape(), [&](const Indices& i) {
     return x(replaced(i, axis, safe_index(indices(i), x.dim(axis))));
   });
 }
 
 Tensor gather_nd(const Tensor& x, const Tensor& indices, int batch_rank, ir::KnownElements& known) {
-  require_min_rank(indices, batch_rank + 1, "the tensor of indices");
+  const Shape sizes = check_nd_indices(x, indices, batch_rank, known);
   const int outer = indices.rank() - 1;
-  const int64_t depth = fixed(indices.dim(-1), "the length of an index");
-  if (depth < 1 || depth > x.rank() - batch_rank) {
-    refuse("an index of length {} does not fit data of shape {}", depth, ir::to_string(x.shape()));
-  }
-  const int inner = batch_rank + static_cast<int>(depth);
-  require_shape(indices, join({part(x.shape(), 0, batch_rank), tail(indices.shape(), batch_rank)}),
-                "the tensor of indices");
-  const Shape sizes = part(x.shape(), batch_rank, inner);
-  require_in_range(indices, elements_of(indices, known), sizes);
-  const Shape shape = join({part(indices.shape(), 0, outer), tail(x.shape(), inner)});
+  const Shape shape =
+      join({part(indices.shape(), 0, outer), tail(x.shape(), batch_rank + static_cast<int>(sizes.size()))});
   require_valid(shape);
   return x.graph().compute(shape, [&](const Indices& i) {
-    Indices position;
-    for (int k = 0; k < depth; ++k)
-      position.push_back(safe_index(indices(join({part(i, 0, outer), {k}})), sizes[k]));
-    return x(join({part(i, 0, batch_rank), position, tail(i, outer)}));
+    return x(join({part(i, 0, batch_rank), nd_position(indices, part(i, 0, outer), sizes), tail(i, outer)}));
+  });
+}
+
+Tensor take(const Tensor& x, int axis, const Tensor& positions) {
+  return x.graph().compute(replaced(x.shape(), axis, positions.dim(0)), [&](const Indices& i) {
+    return x(replaced(i, axis, clamped_index(positions({i[axis]}), x.dim(axis))));
   });
 }
 

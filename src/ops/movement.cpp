@@ -73,6 +73,18 @@ Tensor to_channels_first(const Tensor& x) {
   return transpose(x, order);
 }
 
+Tensor as_rows(const Tensor& x, int axis) {
+  Axes order = axis_range(0, x.rank());
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  return reshape(transpose(x, order), {ir::element_count(replaced(x.shape(), axis, 1)), x.dim(axis)});
+}
+
+Tensor from_rows(const Tensor& rows, const Shape& original, int axis) {
+  return rows.graph().compute(replaced(original, axis, rows.dim(1)), [&](const Indices& i) {
+    return rows({ir::flatten(replaced(i, axis, 0), replaced(original, axis, 1)), i[axis]});
+  });
+}
+
 Tensor reshape(const Tensor& x, Shape shape) {
   const std::string complaint =
       fmt::format("shape {} cannot be reshaped to {}", ir::to_string(x.shape()), ir::to_string(shape));

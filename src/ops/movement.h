@@ -13,6 +13,10 @@ Tensor transpose(const Tensor& x, const Axes& order);
 Tensor to_channels_last(const Tensor& x);
 Tensor to_channels_first(const Tensor& x);
 
+/// A matrix with a row for each line along `axis`, and back. The rows may come back with another length.
+Tensor as_rows(const Tensor& x, int axis);
+Tensor from_rows(const Tensor& rows, const Shape& original, int axis);
+
 /// One dimension may be -1, for whatever is left.
 Tensor reshape(const Tensor& x, Shape shape);
 Tensor squeeze(const Tensor& x, const Axes& axes);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/kernel_builder.h"
+#include "ops/movement.h"
 #include "ops/scalar.h"
 
 namespace ingot::ops {
@@ -52,30 +54,32 @@ Tensor position_of(ir::Op extreme, const Tensor& x, int axis, Tie tie) {
               }));
 }
 
-// Each element is reduced afresh, but only within its block. What comes before the block is the same running
-// total, taken over the blocks' own totals.
-Tensor cumulative(const Tensor& x, ir::Op reducer, int axis, Scan scan) {
-  constexpr int64_t kBlock = 32;
-  ir::Graph& graph = x.graph();
-  const Expr& size = x.dim(axis);
-  const Expr nothing = ir::identity_of(reducer, x.dtype());
-  const bool is_short = size.bounds().max <= 2 * kBlock;
-  const Tensor within =
-      graph.reduce(x.shape(), reducer, {is_short ? size : kBlock}, [&](const Indices& i, const Indices& r) {
-        const Expr position = is_short ? r[0] : i[axis] / kBlock * kBlock + r[0];
-        const Expr distance = scan.reverse ? position - i[axis] : i[axis] - position;
-        return select((distance >= (scan.exclusive ? 1 : 0)) & (position < size),
-                      x(replaced(i, axis, position)), nothing);
-      });
-  if (is_short) return within;
-  require(graph, size <= kMaxDimension, "the axis is too long");
-  const Shape blocks = replaced(x.shape(), axis, ceil_div(min(size, kMaxDimension), kBlock));
-  const Tensor totals = graph.reduce(blocks, reducer, {kBlock}, [&](const Indices& i, const Indices& r) {
-    return x.padded(replaced(i, axis, i[axis] * kBlock + r[0]), nothing);
+Tensor running(const Tensor& x, const Binary& combine, const Expr& nothing, int axis, Scan scan) {
+  const Tensor rows = as_rows(x, axis);
+  ir::KernelBuilder kernel(x.graph(), x.dtype(), rows.shape());
+  kernel.for_each_row([&](const Expr& row) {
+    const Expr total = kernel.mutable_variable("total", nothing);
+    kernel.range("j", 0, rows.dim(1), [&](const Expr& j) {
+      const Indices at = {row, scan.reverse ? rows.dim(1) - 1 - j : j};
+      const Expr grown = kernel.let("grown", combine(total, rows(at)));
+      kernel.store(kernel.output(), at, scan.exclusive ? total : grown);
+      kernel.assign(total, grown);
+    });
   });
-  const Tensor before = cumulative(totals, reducer, axis, {.exclusive = true, .reverse = scan.reverse});
-  return graph.compute(x.shape(), [&](const Indices& i) {
-    return ir::apply(reducer, {before(replaced(i, axis, i[axis] / kBlock)), within(i)});
+  return from_rows(kernel.build("running"), x.shape(), axis);
+}
+
+Tensor cumulative(const Tensor& x, ir::Op reducer, int axis, Scan scan) {
+  // Along a short axis each total is found afresh, which vectorises, and works on lists of symbolic sizes.
+  constexpr int64_t kShort = 16;
+  const Expr nothing = ir::identity_of(reducer, x.dtype());
+  if (x.dim(axis).bounds().max > kShort) {
+    return running(
+        x, [&](const Expr& a, const Expr& b) { return ir::apply(reducer, {a, b}); }, nothing, axis, scan);
+  }
+  return x.graph().reduce(x.shape(), reducer, {x.dim(axis)}, [&](const Indices& i, const Indices& r) {
+    const Expr distance = scan.reverse ? r[0] - i[axis] : i[axis] - r[0];
+    return select(distance >= (scan.exclusive ? 1 : 0), x(replaced(i, axis, r[0])), nothing);
   });
 }
 

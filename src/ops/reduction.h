@@ -19,7 +19,9 @@ struct Scan {
   bool exclusive = false;
   bool reverse = false;
 };
-/// The running Add or Mul. The work is linear in the axis.
+/// The totals so far along an axis, which start as `nothing`.
+Tensor running(const Tensor& x, const Binary& combine, const Expr& nothing, int axis, Scan scan);
+/// The running Add or Mul.
 Tensor cumulative(const Tensor& x, ir::Op reducer, int axis, Scan scan);
 
 }  // namespace ingot::ops

@@ -1,10 +1,10 @@
-// The graph cannot scatter, so the kth true flag is found by searching the flags' running sum for the place
-// where it passes k. Each round of the search counts the probes that fall short, and narrows it eightfold.
 #include "ops/sizes.h"
 
 #include <algorithm>
 
+#include "ir/kernel_builder.h"
 #include "ir/rewrite.h"
+#include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/reduction.h"
 
@@ -17,7 +17,6 @@ using ir::Op;
 
 /// How many nodes are looked through, for one element or its bounds.
 constexpr int kEffort = 256;
-constexpr int64_t kSearchRadix = 8;
 
 bool is_formula(const ir::Node& node) {
   return node.kind == NodeKind::Reshape || node.kind == NodeKind::Concat ||
@@ -83,30 +82,6 @@ class BoundsFinder {
   int stand_ins_ = 0;
 };
 
-/// The int32 positions of the true elements of a vector.
-Tensor positions_of_true(const Tensor& flags, ir::KnownElements& known) {
-  ir::Graph& graph = flags.graph();
-  const Expr& size = flags.dim(0);
-  require(graph, size <= kMaxDimension, "there are too many elements");
-  const Tensor ones = cast(DType::I32, flags);
-  const int64_t most = std::clamp<int64_t>(size.bounds().max, 0, kMaxDimension);
-  const Expr total = traced_element(reduce(ones, Op::Add, {0}), 0, known);
-  const Shape shape = {to_size(graph, total, {0, most}, Outside::IsClamped)};
-  const Tensor running = cumulative(ones, Op::Add, 0, {});
-  Tensor found = graph.compute(shape, [](const Indices&) { return ir::int_const(DType::I32, 0); });
-  int64_t step = 1;
-  while (step * kSearchRadix < most) step *= kSearchRadix;
-  for (; step > 0 && most > 1; step /= kSearchRadix) {
-    const auto falls_short = [&](const Indices& k, const Indices& r) {
-      const Expr probe = clamp(ir::cast(DType::Index, found(k)) + (r[0] + 1) * step - 1, 0, size - 1);
-      return ir::cast(DType::I32, running({probe}) <= ir::cast(DType::I32, k[0]));
-    };
-    const Tensor skipped = graph.reduce(shape, Op::Add, {kSearchRadix - 1}, falls_short);
-    found = graph.compute(shape, [&](const Indices& k) { return found(k) + skipped(k) * step; });
-  }
-  return found;
-}
-
 }  // namespace
 
 Expr traced_element(const Tensor& x, int64_t position, ir::KnownElements& known) {
@@ -147,6 +122,25 @@ Expr to_size(ir::Graph& graph, const Expr& value, Interval allowed, Outside outs
   return size;
 }
 
+Tensor positions_of_true(const Tensor& flags, ir::KnownElements& known) {
+  ir::Graph& graph = flags.graph();
+  const Expr& size = flags.dim(0);
+  require(graph, size <= kMaxDimension, "there are too many elements");
+  const int64_t most = std::clamp<int64_t>(size.bounds().max, 0, kMaxDimension);
+  const Expr total = traced_element(reduce(cast(DType::I32, flags), Op::Add, {0}), 0, known);
+  const Expr count = to_size(graph, total, {0, most}, Outside::IsClamped);
+  ir::KernelBuilder kernel(graph, DType::I32, {count});
+  const Expr found = kernel.mutable_variable("found", 0);
+  const Expr next = kernel.mutable_variable("next", 0);
+  // Each position is written, and kept only if its flag is true: there is no branch to mispredict.
+  kernel.repeat_while(found < count, size, [&] {
+    kernel.store(kernel.output(), {found}, next);
+    kernel.assign(found, found + ir::cast(DType::Index, flags({next})));
+    kernel.assign(next, next + 1);
+  });
+  return kernel.build("non_zero");
+}
+
 Tensor non_zero(const Tensor& x, ir::KnownElements& known) {
   ir::Graph& graph = x.graph();
   const Shape flat = {ir::element_count(x.shape())};
@@ -167,10 +161,7 @@ Tensor non_zero(const Tensor& x, ir::KnownElements& known) {
 
 Tensor compress(const Tensor& x, const Tensor& keep, int axis, ir::KnownElements& known) {
   require_rank(keep, 1, "the condition");
-  const Tensor positions = positions_of_true(slice(keep, 0, 0, x.dim(axis)), known);
-  return x.graph().compute(replaced(x.shape(), axis, positions.dim(0)), [&](const Indices& i) {
-    return x(replaced(i, axis, clamp(ir::cast(DType::Index, positions({i[axis]})), 0, x.dim(axis) - 1)));
-  });
+  return take(x, axis, positions_of_true(slice(keep, 0, 0, x.dim(axis)), known));
 }
 
 }  // namespace ingot::ops

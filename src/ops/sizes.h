@@ -19,6 +19,8 @@ enum class Outside : uint8_t { Fails, IsClamped };
 Expr to_size(ir::Graph& graph, const Expr& value, ir::Interval allowed = {0, kMaxDimension},
              Outside outside = Outside::Fails);
 
+/// The int32 positions of the true elements of a vector.
+Tensor positions_of_true(const Tensor& flags, ir::KnownElements& known);
 /// The int64 coordinates of the elements that are not zero, in row-major order: [rank, count].
 Tensor non_zero(const Tensor& x, ir::KnownElements& known);
 /// The slices along `axis` for which a Bool vector is true. Those past its end are dropped.

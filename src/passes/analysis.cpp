@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/loops.h"
 #include "ir/rewrite.h"
 
 namespace ingot::passes {
@@ -14,6 +15,8 @@ std::vector<bool> find_constants(const Graph& graph) {
     const Node& node = graph[id];
     constant[id] = node.kind != NodeKind::Input && node.kind != NodeKind::State && !node.is_control() &&
                    static_shape(node.shape) && static_shape(node.reduction) &&
+                   node.scratch_bytes.is_const() &&
+                   (!node.body || std::ranges::none_of(node.body->parameters, is_symbol)) &&
                    std::ranges::all_of(node.sources(), [&](TensorId source) { return constant[source]; }) &&
                    std::ranges::none_of(subexpressions({node.value, node.term, node.weight}), is_symbol);
   }

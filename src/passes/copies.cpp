@@ -25,10 +25,12 @@ void compute_concats(Graph& graph, bool all) {
 
 class Copies {
  public:
-  explicit Copies(Graph& graph) : graph_(graph), schedule_(graph), placed_(graph.size()) {}
+  explicit Copies(Graph& graph)
+      : graph_(graph), schedule_(graph), placed_(graph.size()), dense_(graph.size()) {}
 
   void run() {
     const std::vector<TensorId> order = graph_.order();
+    for (const TensorId id : order) keep_dense(id);
     for (Port& output : graph_.outputs) {
       graph_.work_for({.layers = {output.name}});
       claim(output.tensor, Schedule::kTop);
@@ -42,7 +44,7 @@ class Copies {
       Node& node = graph_[id];
       graph_.work_for(node);
       for (TensorId& operand : node.operands) {
-        if (node.kind == NodeKind::Concat) claim(operand, schedule_.scope_of(id));
+        if (node.kind == NodeKind::Concat) claim_part(operand, schedule_.scope_of(id));
         if (node.kind == NodeKind::Loop) operand = copy_of(operand);
         if (node.kind == NodeKind::If || node.kind == NodeKind::Size) operand = source_of(operand);
       }
@@ -71,11 +73,29 @@ class Copies {
 
   void claim(TensorId& tensor, Schedule::Scope scope) {
     const TensorId source = source_of(tensor);
-    const bool movable = graph_[source].is_computed() || graph_[source].kind == NodeKind::Concat;
+    const bool movable = graph_[source].is_step() || graph_[source].kind == NodeKind::Concat;
     if (movable && !placed_[source] && schedule_.scope_of(source) == scope) {
       placed_[source] = true;
     } else {
       tensor = copy_of(tensor);
+    }
+  }
+
+  void claim_part(TensorId& part, Schedule::Scope scope) {
+    if (dense_[source_of(part)]) {
+      part = copy_of(part);
+    } else {
+      claim(part, scope);
+    }
+  }
+
+  /// A Kernel's body knows no strides.
+  void keep_dense(TensorId id) {
+    if (graph_[id].kind != NodeKind::Kernel) return;
+    dense_[id] = true;
+    for (TensorId& operand : graph_[id].operands) {
+      operand = source_of(operand);
+      dense_[operand] = true;
     }
   }
 
@@ -98,6 +118,7 @@ class Copies {
   Graph& graph_;
   Schedule schedule_;
   std::vector<bool> placed_;
+  std::vector<bool> dense_;
 };
 
 }  // namespace

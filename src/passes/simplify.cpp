@@ -39,7 +39,7 @@ void drop_trivial_reduction(Node& node) {
 bool same_definition(const Node& a, const Node& b) {
   return a.kind == b.kind && a.dtype == b.dtype && a.shape == b.shape && a.operands == b.operands &&
          a.axis == b.axis && a.value == b.value && a.term == b.term && a.weight == b.weight &&
-         a.reduction == b.reduction && a.reducer == b.reducer && a.origin == b.origin;
+         a.reduction == b.reduction && a.reducer == b.reducer && a.body == b.body && a.origin == b.origin;
 }
 
 size_t hash_of(const Node& node) {

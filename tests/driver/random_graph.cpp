@@ -8,6 +8,8 @@
 #include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/reduction.h"
+#include "ops/scatter.h"
+#include "ops/sorting.h"
 #include "ops/window.h"
 
 namespace ingot::driver {
@@ -32,7 +34,8 @@ Tensor RandomGraph::any_layer(const Tensor& x) {
   constexpr std::array kLayers = {&RandomGraph::convolve, &RandomGraph::convolve, &RandomGraph::pool,
                                   &RandomGraph::multiply, &RandomGraph::map,      &RandomGraph::map,
                                   &RandomGraph::reduce,   &RandomGraph::move,     &RandomGraph::move,
-                                  &RandomGraph::move,     &RandomGraph::branch,   &RandomGraph::repeat};
+                                  &RandomGraph::move,     &RandomGraph::branch,   &RandomGraph::repeat,
+                                  &RandomGraph::serial};
   const Tensor next = (this->*kLayers[random_() % kLayers.size()])(x);
   return size(element_count(next.shape())) <= kMostElements ? next : x;
 }
@@ -170,6 +173,22 @@ Tensor RandomGraph::move(const Tensor& x) {
     }
     default: return ops::concat({map(x), x, partner(shape)}, axis);
   }
+}
+
+// Kernel nodes.
+Tensor RandomGraph::serial(const Tensor& x) {
+  const auto axis = static_cast<int>(between(0, 3));
+  const int64_t choice = between(0, 3);
+  if (choice == 0)
+    return ops::running(x, std::plus(), float_const(DType::F32, 0), axis, {.reverse = between(0, 1) == 0});
+  if (choice == 1)
+    return ops::top_k(x, axis, ceil_div(x.dim(axis), between(1, 2)), ops::Order::Descending).values;
+  const Tensor indices = graph.compute(x.shape(), [&](const Indices& i) {
+    return cast(DType::I32, (i[axis] * i[axis] + i[3]) % x.dim(axis));
+  });
+  KnownElements known(graph);
+  return ops::scatter_elements(x, indices, partner(x.shape()), axis,
+                               choice == 2 ? ops::Binary() : std::plus(), known);
 }
 
 Tensor RandomGraph::branch(const Tensor& x) {

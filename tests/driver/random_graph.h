@@ -38,6 +38,7 @@ class RandomGraph {
   ir::Tensor map(const ir::Tensor& x);
   ir::Tensor reduce(const ir::Tensor& x);
   ir::Tensor move(const ir::Tensor& x);
+  ir::Tensor serial(const ir::Tensor& x);
   ir::Tensor branch(const ir::Tensor& x);
   ir::Tensor repeat(const ir::Tensor& x);
   ir::Tensor any_layer(const ir::Tensor& x);

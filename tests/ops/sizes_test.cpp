@@ -77,7 +77,7 @@ TEST_F(Sizes, OnlyTheUnknownPartOfAListBecomesASymbol) {
   EXPECT_TRUE(graph.checks.empty());
 }
 
-TEST_F(Sizes, NonZeroAtEachLengthAroundABlock) {
+TEST_F(Sizes, NonZeroAtAnyLength) {
   const Tensor positions = non_zero(input({n}, DType::I64), known);
   for (const int size : {0, 1, 8, 9, 32, 33, 1025}) {
     Integers values;
@@ -88,14 +88,6 @@ TEST_F(Sizes, NonZeroAtEachLengthAroundABlock) {
     }
     EXPECT_EQ(run(positions, values), expected);
   }
-}
-
-TEST_F(Sizes, RunningTotalsTakeLinearWork) {
-  constexpr int64_t kSize = 100'000;
-  int64_t work = 0;
-  for (const ir::TensorId id : graph.order({cumulative(input({kSize}), ir::Op::Add, 0, {}).id()}))
-    work += ir::element_count(join({graph[id].shape, graph[id].reduction})).attribute();
-  EXPECT_LT(work, 40 * kSize);
 }
 
 TEST_F(Sizes, ARecurrentLayerOfOneStepHasNoLoop) {

@@ -33,13 +33,13 @@ class FunctionEmitter {
         values_(builder_) {}
 
   void emit_kernel(const ir::Function& kernel) {
-    bind_array(kernel.parameters, function_.getArg(0));
     const ir::KernelFrame& frame = ir::kernel_frame();
     unsigned position = 1;
     for (const Expr& variable :
          {frame.scratch, frame.row_begin, frame.row_end, frame.channel_begin, frame.channel_end}) {
       values_.bind(variable, function_.getArg(position++));
     }
+    bind_array(kernel.parameters, function_.getArg(0));  // planned scratch among them replaces the thread's
     emit(kernel.body);
     builder_.CreateRetVoid();
   }

@@ -1,12 +1,10 @@
-#include "kernels/builder.h"
+#include "ir/builder.h"
 
 #include <utility>
 
 #include "ir/rewrite.h"
 
-namespace ingot::kernels {
-
-using namespace ir;
+namespace ingot::ir {
 
 void Builder::add_together(Block statements) {
   std::vector<Expr> roots;
@@ -36,7 +34,7 @@ void Builder::add_together(Block statements) {
 }
 
 Expr Builder::let(const std::string& name, const Expr& value) {
-  if (value.op() == Op::Const || value.op() == Op::Var) return value;
+  if (value.op() == Op::Const || (value.op() == Op::Var && !mutables_.contains(value))) return value;
   Expr named = variable(fresh(name), value.type(), value.bounds());
   if (!named.is_const()) add(Let{named, value});
   return named;
@@ -51,6 +49,7 @@ Expr Builder::let_below(const std::string& name, const Expr& value, const Expr& 
 
 Expr Builder::mutable_variable(const std::string& name, const Expr& initial) {
   Expr named = variable(fresh(name), initial.type());
+  mutables_.insert(named);
   add(Let{named, initial, true});
   return named;
 }
@@ -83,10 +82,15 @@ void Builder::loops(const std::string& name, const std::vector<Expr>& extents,
   next();
 }
 
+void Builder::repeat_while(const Expr& condition, const Expr& most, const Body& body) {
+  const Expr end = let("most", most);
+  add(For{variable(fresh("turn"), DType::Index), 0, end, 1, nested(body), condition});
+}
+
 void Builder::branch(const Expr& condition, const Body& then, const Body& otherwise) {
   if (condition.is_const()) return condition.is(1) ? then() : otherwise();
   Block taken = nested(then);
   add(If{condition, std::move(taken), nested(otherwise)});
 }
 
-}  // namespace ingot::kernels
+}  // namespace ingot::ir
