@@ -27,6 +27,12 @@ foreach(folder IN LISTS INGOT_FOLDERS)
   add_subdirectory(src/${folder})
 endforeach()
 
+# The Python package is built for pip, and once the Makefile has made its virtual environment.
+file(GLOB nanobind_ROOT CONFIGURE_DEPENDS ${PROJECT_BINARY_DIR}/venv/lib/python*/site-packages/nanobind/cmake)
+if(SKBUILD OR nanobind_ROOT)
+  add_subdirectory(python)
+endif()
+
 if(INGOT_TESTS)
   enable_testing()
   add_subdirectory(tests)

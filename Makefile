@@ -6,7 +6,7 @@ INGOT := build/bin/ingot
 VENV := build/venv
 BENCH_VENV := build/bench-venv
 
-.PHONY: all demo test sanitize lint format bench clean build-packages test-packages lint-packages
+.PHONY: all demo python test sanitize lint format bench clean build-packages test-packages lint-packages
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -16,7 +16,10 @@ demo: all
 	$(INGOT) compile examples/digits/digits.onnx -o build/digits.tar
 	$(INGOT) run build/digits.tar --inputs examples/digits/sample.npz --print-top 3 --print-time
 
-test: all test-packages $(VENV)/installed
+# With the virtual environment there, the build includes the Python package.
+python: $(VENV)/installed all
+
+test: python test-packages
 	cmake --build --preset release -j $(JOBS) --target tests
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
@@ -27,7 +30,7 @@ sanitize: build-packages test-packages
 	ctest --preset sanitize -j $(JOBS)
 
 # clang-tidy reads generated headers, so this needs the build.
-lint: all lint-packages $(VENV)/installed
+lint: python lint-packages
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy

@@ -18,14 +18,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 PASSED = BUILD / "clang-tidy-passed"
-SOURCE_FOLDERS = ["bench", "examples", "include", "runtime", "src", "tests"]
+SOURCE_FOLDERS = ["bench", "examples", "include", "python", "runtime", "src", "tests"]
 INCLUDE_FOLDERS = [ROOT, ROOT / "include", ROOT / "src", ROOT / "tests"]
 
 
 @cache
 def includes(path: Path) -> set[Path]:
     names = re.findall(r'#include "(.+)"', path.read_text())
-    return {folder / name for name in names for folder in INCLUDE_FOLDERS if (folder / name).exists()}
+    folders = [path.parent, *INCLUDE_FOLDERS]
+    return {folder / name for name in names for folder in folders if (folder / name).exists()}
 
 
 def with_headers(source: Path) -> list[Path]:

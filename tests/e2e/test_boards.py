@@ -95,7 +95,9 @@ def test_a_profile_sums_the_calls_in_a_loop(ingot, compile_model, device):
     x, w = np.ones((300, 1, 16), np.float32), np.ones((1, 64, 16), np.float32)
     nodes = [("LSTM", ["x", "w", "w"], "); /* step 99 */", {"hidden_size": 16})]
     package = compile_model(onnx_model(nodes, {"x": x}, [nodes[0][2]], {"w": w}), "--target", "c")
-    report = json.loads(ingot("run", package, "--device", device, "--profile", "--json", "--number", 2).stdout)
+    report = json.loads(
+        ingot("run", package, "--device", device, "--profile", "--json", "--number", 2).stdout
+    )
     assert max(step["count"] for step in report["profile"]) == 300
     assert sum(step["percent"] for step in report["profile"]) == pytest.approx(100)
     if device == "qemu":

@@ -96,6 +96,7 @@ Outputs Importer::import_branches(const Choice& choice, Scope& scope, const Cont
     if (side++ == 0) return first = results;
     for (size_t k = 0; k < std::min(first.size(), results.size()); ++k) {
       if (first[k].rank() != results[k].rank()) {
+        context_.unknowns.push_back(choice.flag.id());
         throw RanksDiffer(fmt::format(
             "node '{}' (If): a result has shape {} or {}, as only the run can tell, and ranks must be fixed. "
             "If that follows from shapes, --input-shapes can fix it.",

@@ -35,6 +35,24 @@ ir::Graph import_onnx(const std::filesystem::path& path, const InputShapes& inpu
   }
 }
 
+std::optional<std::vector<std::string>> onnx_inputs_to_fix(const std::filesystem::path& path) {
+  onnx::ModelFile file(path, map_file(path));
+  ir::Graph graph;
+  onnx::Importer importer(file, graph);
+  try {
+    importer.import_model({});
+    return std::nullopt;
+  } catch (const UserError&) {
+    if (importer.unknowns().empty()) return std::nullopt;
+  }
+  const std::vector<ir::TensorId> causes = graph.order(importer.unknowns());
+  std::vector<std::string> names;
+  for (const ir::Port& input : graph.inputs) {
+    if (std::ranges::count(causes, input.tensor) > 0) names.push_back(input.name);
+  }
+  return names;
+}
+
 std::vector<std::string> onnx_operators() {
   std::vector<std::string> names = {"If"};
   for (const auto& [name, importer] : onnx::operators()) names.push_back(name);

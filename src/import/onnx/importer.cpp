@@ -203,12 +203,21 @@ Outputs Importer::import_node(const Nodes& nodes, int position, Scope& scope, co
     } else if (is_branch(node)) {
       outputs = import_branches(choice_of(nodes, position, scope), scope, next);
     } else {
-      Node view = view_of(node, scope);
-      outputs = next(view.finish((*operator_of(node))(view)));
+      outputs = next(apply_operator(node, scope));
     }
     if (!then) scope.define_outputs(node, outputs);
     return outputs;
   });
+}
+
+Outputs Importer::apply_operator(const proto::Node& node, Scope& scope) {
+  Node view = view_of(node, scope);
+  try {
+    return view.finish((*operator_of(node))(view));
+  } catch (const UserError&) {
+    view.note_unknowns();
+    throw;
+  }
 }
 
 std::vector<Tensor> Importer::inputs_of(const proto::Node& node, Scope& scope) {

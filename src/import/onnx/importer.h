@@ -39,6 +39,8 @@ class Importer {
   Importer(ModelFile& file, ir::Graph& graph);
 
   void import_model(const InputShapes& input_shapes);
+  /// See `Context::unknowns`.
+  const std::vector<ir::TensorId>& unknowns() const { return context_.unknowns; }
 
  private:
   /// Imports what follows a node or a graph, given its outputs.
@@ -85,6 +87,7 @@ class Importer {
   /// Without a continuation, it defines the node's outputs in the scope.
   Outputs import_node(const Nodes& nodes, int position, Scope& scope, const Continuation& then = {});
   Outputs call(const proto::Node& node, const std::string& layer, Scope& scope, const Continuation& then);
+  Outputs apply_operator(const proto::Node& node, Scope& scope);
   std::vector<Tensor> inputs_of(const proto::Node& node, Scope& scope);
   Node view_of(const proto::Node& node, Scope& scope);
 

@@ -1,5 +1,7 @@
 #include "import/onnx/node.h"
 
+#include <algorithm>
+
 #include "import/onnx/model_file.h"
 #include "ops/elementwise.h"
 #include "ops/facts.h"
@@ -12,11 +14,6 @@ int64_t within_limits(int64_t value, const std::string& name) {
     refuse("the value {} of the attribute '{}' is out of range", value, name);
   }
   return value;
-}
-
-[[noreturn]] void refuse_run_time_value(int position) {
-  ops::unsupported(
-      "taking input {} from run-time data (if it follows from shapes, --input-shapes can fix it)", position);
 }
 
 void require_short(const Tensor& list, int position) {
@@ -82,12 +79,20 @@ Expr Node::scalar(int position) {
   if (!ir::element_count(x.shape()).is(1)) {
     refuse("input {} has shape {}, but must be a scalar", position, ir::to_string(x.shape()));
   }
+  inspected_inputs_.insert(position);
   const auto& value = known().of(x.id());
   return value && value->front().is_const() ? ir::cast(x.dtype(), value->front()) : x(Indices(x.rank(), 0));
 }
 
+void Node::refuse_run_time_value(int position) {
+  inspected_inputs_ = {position};  // the others may stay unknown
+  ops::unsupported(
+      "taking input {} from run-time data (if it follows from shapes, --input-shapes can fix it)", position);
+}
+
 const std::vector<Expr>& Node::elements(int position) {
   require_short(input(position), position);
+  inspected_inputs_.insert(position);
   const auto& values = known().of(input(position).id());
   if (!values) refuse_run_time_value(position);
   return *values;
@@ -103,6 +108,7 @@ Shape Node::dimensions(int position, ir::Interval allowed, ops::Outside outside)
   const int64_t count =
       ops::fixed(ir::element_count(list.shape()), fmt::format("the length of input {}", position));
   require_short(list, position);
+  inspected_inputs_.insert(position);
   Shape sizes;
   for (int64_t k = 0; k < count; ++k) {
     const Expr element = ops::traced_element(list, k, known());
@@ -208,6 +214,19 @@ Outputs Node::finish(Outputs outputs) const {
     if (output.dtype() == DType::F32) output = ops::cast(float_output_, output);
   }
   return outputs;
+}
+
+void Node::note_unknowns() const {
+  for (int position = 0; position < input_count(); ++position) {
+    if (!has_input(position)) continue;
+    const Tensor& x = inputs_[position];
+    if (inspected_inputs_.contains(position)) {
+      const auto& values = known().of(x.id());
+      if (!values || !std::ranges::all_of(*values, &Expr::is_const)) context_.unknowns.push_back(x.id());
+    }
+    if (!ir::static_shape(x.shape()))
+      context_.unknowns.push_back(graph().from_elements(DType::I64, {x.rank()}, x.shape()).id());
+  }
 }
 
 }  // namespace ingot::import::onnx

@@ -40,6 +40,8 @@ struct Context {
   ModelFile& file;
   ir::Graph& graph;
   ir::KnownElements known{graph};
+  /// Of the nodes that were refused, what they were not told: values that they asked for, and open sizes.
+  std::vector<ir::TensorId> unknowns;
 };
 
 class Node {
@@ -119,10 +121,13 @@ class Node {
 
   /// Refuses what the operator left unread, and gives its outputs their final types.
   Outputs finish(Outputs outputs) const;
+  /// After a refusal: adds to `Context::unknowns`.
+  void note_unknowns() const;
 
  private:
   enum class AttributeType : uint8_t { Float = 1, Int, String, Tensor, Graph, Floats, Ints, Strings };
   const proto::Attribute& attribute(const std::string& name, AttributeType type);
+  [[noreturn]] void refuse_run_time_value(int position);
 
   Context& context_;
   int opset_;
@@ -131,6 +136,7 @@ class Node {
   Attributes attributes_;
   SubgraphImporter import_subgraph_;
   std::set<int> used_inputs_;
+  std::set<int> inspected_inputs_;  ///< those whose values were asked for
   std::set<std::string> used_attributes_;
   DType float_output_ = DType::F32;
 };

@@ -1,0 +1,102 @@
+#include "arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <vector>
+
+#include "support/error.h"
+
+namespace ingot::python {
+namespace {
+
+PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+PyArray_Descr* as_descriptor(nb::handle dtype) { return reinterpret_cast<PyArray_Descr*>(dtype.ptr()); }
+/// NumPy's constructors take over a reference to the type.
+PyArray_Descr* given_away(nb::handle dtype) { return as_descriptor(dtype.inc_ref()); }
+
+nb::object owned(PyObject* result) {
+  if (result == nullptr) nb::raise_python_error();
+  return nb::steal(result);
+}
+
+nb::object dtype_of(const nb::dlpack::dtype& type, const std::string& input) {
+  using enum nb::dlpack::dtype_code;
+  switch (static_cast<nb::dlpack::dtype_code>(type.lanes == 1 && type.bits % 8 == 0 ? type.code : -1)) {
+    case Int: return dtype_named(fmt::format("int{}", type.bits));
+    case UInt: return dtype_named(fmt::format("uint{}", type.bits));
+    case Float: return dtype_named(fmt::format("float{}", type.bits));
+    case Bfloat: return dtype_named("bfloat16");
+    case Bool: return dtype_named("bool");
+    case Float8_E4M3FN: return dtype_named("float8_e4m3fn");
+    case Float8_E4M3FNUZ: return dtype_named("float8_e4m3fnuz");
+    case Float8_E5M2: return dtype_named("float8_e5m2");
+    case Float8_E5M2FNUZ: return dtype_named("float8_e5m2fnuz");
+    case Float8_E8M0FNU: return dtype_named("float8_e8m0fnu");
+    default: refuse("input '{}' has an element type that ingot cannot take through DLPack", input);
+  }
+}
+
+/// numpy.from_dlpack would do, but for bfloat16 and the 8-bit floats.
+nb::object view_through_dlpack(nb::handle source, const std::string& input) {
+  using Tensor = nb::ndarray<nb::ro>;
+  auto tensor = std::make_unique<Tensor>();
+  if (!nb::try_cast(source, *tensor)) {
+    throw nb::type_error(fmt::format("input '{}' is a {}, but must be a NumPy array or a DLPack tensor",
+                                     input, nb::inst_name(source).c_str())
+                             .c_str());
+  }
+  if (tensor->device_type() != nb::device::cpu::value &&
+      tensor->device_type() != nb::device::cuda_host::value)
+    refuse("input '{}' is on another device; copy it to the CPU first", input);
+  std::vector<npy_intp> strides(tensor->stride_ptr(), tensor->stride_ptr() + tensor->ndim());
+  for (npy_intp& stride : strides) stride *= static_cast<npy_intp>(tensor->itemsize());
+  nb::object view = owned(PyArray_NewFromDescr(
+      &PyArray_Type, given_away(dtype_of(tensor->dtype(), input)), static_cast<int>(tensor->ndim()),
+      tensor->shape_ptr(), strides.data(), const_cast<void*>(tensor->data()), 0, nullptr));
+  nb::capsule owner(tensor.release(), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  if (PyArray_SetBaseObject(as_array(view), owner.release().ptr()) < 0) nb::raise_python_error();
+  return view;
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() < 0) nb::raise_python_error();
+  nb::module_::import_("ml_dtypes");  // gives NumPy the types that it lacks
+}
+
+nb::object dtype_named(const std::string& name) {
+  return nb::handle(reinterpret_cast<PyObject*>(&PyArrayDescr_Type))(name.c_str());
+}
+
+nb::object dense_array(nb::handle tensor, nb::handle dtype, const std::string& input) {
+  const nb::object array = PyArray_Check(tensor.ptr())               ? nb::borrow(tensor)
+                           : PyArray_IsScalar(tensor.ptr(), Generic) ? owned(PyArray_FROM_O(tensor.ptr()))
+                                                                     : view_through_dlpack(tensor, input);
+  PyArray_Descr* const given = PyArray_DESCR(as_array(array));
+  if (given != as_descriptor(dtype) &&
+      !PyArray_CanCastTypeTo(given, as_descriptor(dtype), NPY_EQUIV_CASTING)) {
+    refuse("input '{}' is {}, but the model takes {}; convert it first", input,
+           nb::str(nb::handle(reinterpret_cast<PyObject*>(given))).c_str(), nb::str(dtype).c_str());
+  }
+  return owned(PyArray_FromArray(as_array(array), given_away(dtype), NPY_ARRAY_IN_ARRAY));
+}
+
+nb::object new_array(nb::handle dtype, std::span<const int64_t> shape) {
+  return owned(PyArray_Empty(static_cast<int>(shape.size()), shape.data(), given_away(dtype), 0));
+}
+
+runtime::TensorView view_of(nb::handle array) {
+  return {PyArray_DATA(as_array(array)),
+          {PyArray_DIMS(as_array(array)), static_cast<size_t>(PyArray_NDIM(as_array(array)))}};
+}
+
+std::span<std::byte> bytes_of(nb::handle array) {
+  return {static_cast<std::byte*>(PyArray_DATA(as_array(array))),
+          static_cast<size_t>(PyArray_NBYTES(as_array(array)))};
+}
+
+}  // namespace ingot::python
