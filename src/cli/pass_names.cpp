@@ -11,7 +11,8 @@ namespace {
 
 /// The passes that a model compiles without, each with the level that turns it on.
 const std::map<std::string, int>& optional_passes() {
-  static const std::map<std::string, int> table = {{"fuse", 1}, {"fold-scales", 3}, {"winograd", 3}};
+  static const std::map<std::string, int> table = {
+      {"fuse", 1}, {"fold-scales", 3}, {"prune", 3}, {"winograd", 3}};
   return table;
 }
 
@@ -104,8 +105,9 @@ std::set<std::string> passes_to_disable(const std::vector<std::string>& lists, i
       notices.push_back(
           fmt::format("ignoring --disabled-pass {}: no optional pass of ingot's does its job", name));
     } else {
-      refuse("no model compiles without the pass {}; only fuse, fold-scales and winograd can be disabled",
-             name);
+      refuse(
+          "no model compiles without the pass {}; only fuse, fold-scales, prune and winograd can be disabled",
+          name);
     }
   }
   return passes;

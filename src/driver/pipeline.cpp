@@ -38,6 +38,8 @@ const std::vector<GraphPass>& graph_passes() {
       {"layout", [](ir::Graph& graph, const CompileOptions&) { passes::choose_layouts(graph); }},
       {"fuse", fuse},
       {"fold-scales", [](ir::Graph& graph, const CompileOptions&) { passes::fold_scales(graph); }},
+      {"prune", [](ir::Graph& graph,
+                   const CompileOptions& options) { passes::prune_channels(graph, kernel_target(options)); }},
       {"winograd",
        [](ir::Graph& graph, const CompileOptions& options) {
          if (options.configuration.passes.get<bool>("ingot.winograd"))

@@ -33,6 +33,25 @@ Bindings bind_axes(const Node& node, const Indices& outputs, const Indices& step
   return bindings;
 }
 
+Node with_inner_axes_joined(Node node) {
+  const Indices before = node.reduction_axes();
+  const Expr inner = node.reduction.back();
+  node.reduction.pop_back();
+  node.reduction.back() = node.reduction.back() * inner;
+  Indices axes = node.reduction_axes();
+  const Expr run = axes.back();
+  axes.back() = run / inner;
+  axes.push_back(run % inner);
+  node.transform([&](const Expr& expr) { return substitute(expr, ir::bind(before, axes)); });
+  return node;
+}
+
+Expr sole_user(const Expr& root, const Expr& part) {
+  std::vector<Expr> users = subexpressions({root});
+  std::erase_if(users, [&](const Expr& user) { return std::ranges::count(user.args(), part) == 0; });
+  return users.size() == 1 ? users.front() : Expr();
+}
+
 Expr position_of(const Graph& graph, const Expr& read) {
   return flatten(read.args(), graph[tensor_of(read)].shape);
 }

@@ -19,6 +19,12 @@ int64_t byte_estimate(const ir::Node& node);
 /// Binds a node's output axes and its reduction axes.
 ir::Bindings bind_axes(const ir::Node& node, const ir::Indices& outputs, const ir::Indices& steps);
 
+/// The same node, with one reduction axis for its two innermost.
+ir::Node with_inner_axes_joined(ir::Node node);
+
+/// The one operation in `root` that has `part` as an operand; undefined if there are more, or none.
+ir::Expr sole_user(const ir::Expr& root, const ir::Expr& part);
+
 /// The row-major position that a Read refers to.
 ir::Expr position_of(const ir::Graph& graph, const ir::Expr& read);
 /// Whether each output of `node` reads the element at its own position, of a tensor of the same size.

@@ -18,12 +18,6 @@ struct Affine {
   Expr shift;
 };
 
-Expr sole_user(const Expr& root, const Expr& part) {
-  std::vector<Expr> users = subexpressions({root});
-  std::erase_if(users, [&](const Expr& user) { return std::ranges::count(user.args(), part) == 0; });
-  return users.size() == 1 ? users.front() : Expr();
-}
-
 /// The longest chain of operations with per-channel constants that every use of the accumulator goes through.
 Affine affine_prefix(const Node& node, const std::vector<bool>& constant) {
   const auto per_channel = [&](const Expr& operand) {

@@ -16,17 +16,8 @@ using namespace ir;
 /// Joins the two innermost reduction axes while they are contiguous, so that few channels still fill a dot.
 void lengthen_inner_run(const Graph& graph, Node& node, int depth) {
   while (node.reduction.size() > 1 && !(node.reduction.back() % depth).is(0) && node.term.op() == Op::Read) {
-    Node joined = node;
-    const Expr inner = joined.reduction.back();
-    joined.reduction.pop_back();
-    joined.reduction.back() = joined.reduction.back() * inner;
-    Indices axes = joined.reduction_axes();
-    const Expr run = axes.back();
-    axes.back() = run / inner;
-    axes.push_back(run % inner);
-    joined.transform(
-        [&](const Expr& expr) { return substitute(expr, ir::bind(node.reduction_axes(), axes)); });
-    if (stride_of(position_of(graph, joined.term), run) != Expr(1)) return;
+    Node joined = with_inner_axes_joined(node);
+    if (stride_of(position_of(graph, joined.term), joined.reduction_axes().back()) != Expr(1)) return;
     node = std::move(joined);
   }
 }

@@ -21,6 +21,9 @@ void fuse(ir::Graph& graph, int64_t max_layers);
 /// Moves constant factors of a Contract's epilogue, such as a batch norm's, into its weights.
 void fold_scales(ir::Graph& graph);
 
+/// Removes the channels that are constant or that nothing reads, as far as that leaves whole vectors.
+void prune_channels(ir::Graph& graph, const target::Target& target);
+
 /// Rewrites the 3 x 3 float convolutions for which Winograd's algorithm is estimated to be faster.
 void apply_winograd(ir::Graph& graph, const target::Target& target);
 
