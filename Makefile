@@ -6,7 +6,7 @@ INGOT := build/bin/ingot
 VENV := build/venv
 BENCH_VENV := build/bench-venv
 
-.PHONY: all demo python test sanitize lint format bench clean build-packages test-packages lint-packages
+.PHONY: all demo python test sanitize lint format bench bench-micro clean build-packages test-packages lint-packages
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -40,8 +40,11 @@ format: lint-packages $(VENV)/installed
 	$(VENV)/bin/ruff format
 	$(VENV)/bin/python scripts/lint_cpp.py --format
 
-bench: all $(BENCH_VENV)/installed
+bench: all bench-micro $(BENCH_VENV)/installed
 	$(BENCH_VENV)/bin/python bench/run.py --ingot $(INGOT) $(BENCH_FLAGS)
+
+bench-micro: all test-packages $(VENV)/installed
+	$(VENV)/bin/python bench/micro.py --ingot $(INGOT) $(MICRO_FLAGS)
 
 clean:
 	rm -rf build
