@@ -70,5 +70,8 @@ class Model:
     def run(self, inputs: Mapping[str, Any] | list[Any] | tuple[Any, ...]) -> list[NDArray[Any]]:
         """One inference on NumPy arrays or DLPack tensors. The outputs are new arrays, in model order."""
 
+    def reset(self) -> None:
+        """Returns a stateful model to the state in which it was loaded."""
+
     def profile(self, inputs: Mapping[str, Any] | list[Any] | tuple[Any, ...]) -> list[KernelCall]:
         """Runs one inference, and returns the calls that it made."""

@@ -102,9 +102,11 @@ def _flattened(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _regrouped(port: onnx.ValueInfoProto, results: Mapping[str, Any]) -> Any:
-    """The compiler makes an output of each element of a sequence, and none of an empty optional."""
+    """A sequence is an output for each element, or one stack if its length is open."""
     if port.name in results:
-        return results[port.name]
+        declared = port.type.optional_type.elem_type if port.type.HasField("optional_type") else port.type
+        array = results[port.name]
+        return list(map(np.asarray, array)) if declared.HasField("sequence_type") else array
     if not results[port.name + _PRESENT]:
         return None
     names = (f"{port.name}[{k}]" for k in itertools.count())

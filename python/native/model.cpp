@@ -81,6 +81,12 @@ nb::list Model::run(nb::handle inputs, runtime::Trace* trace) {
   return manifest().has_open_shapes() ? run_and_copy(views, trace) : run_in_place(views, trace);
 }
 
+void Model::reset() {
+  const nb::gil_scoped_release released;
+  const std::scoped_lock lock(mutex_);
+  instance_.reset();
+}
+
 nb::list Model::run_in_place(std::span<const runtime::TensorView> inputs, runtime::Trace* trace) {
   runtime::check_shapes(manifest().inputs, inputs);
   std::vector<const void*> sources(inputs.size());

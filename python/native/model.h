@@ -22,6 +22,7 @@ class Model {
   const runtime::Manifest& manifest() const { return package_.manifest(); }
   /// `inputs` maps names to tensors, or lists them in model order. The outputs are new arrays.
   nb::list run(nb::handle inputs, runtime::Trace* trace = nullptr);
+  void reset();
 
  private:
   /// What each call needs of an input or output, made once.

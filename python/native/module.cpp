@@ -131,6 +131,7 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("outputs", [](const Model& model) { return model.manifest().outputs; })
       .def(
           "run", [](Model& model, nb::handle inputs) { return model.run(inputs); }, "inputs"_a)
+      .def("reset", &Model::reset)
       .def("profile", profile, "inputs"_a);
 }
 

@@ -136,7 +136,7 @@ TEST_F(Onnx, AllUnsupportedOperatorsAreListedAtOnce) {
 
 TEST_F(Onnx, OpsetsOutsideTheKnownRangeAreRefused) {
   input("y", {});
-  for (const int opset : {6, 1000}) {
+  for (const int opset : {0, 1000}) {
     model.mutable_opset_import(0)->set_version(opset);
     expect_refusal({fmt::format("opset {}", opset)});
   }
@@ -265,7 +265,7 @@ TEST_F(Onnx, FunctionsAreInlinedWithTheirAttributes) {
   add_attribute(add_node(graph, "Leak", {"a"}, "y"), "slope", Kind::Float).set_f(0.25);
   EXPECT_EQ(run({Bytes::own(Floats{-8})}), Floats{-1});
   inner.set_op_type("Leak");
-  expect_refusal({"nesting"});
+  expect_refusal({"calls itself"});
 }
 
 TEST_F(Onnx, ABranchOnAShapeIsChosenAtCompileTime) {

@@ -56,7 +56,14 @@ def without_the_overhang(case, inputs, outputs):
     BackendTest.assert_similar_outputs(ingot.backend.run_model(twin.model, inputs), outputs, 0, 0)
 
 
-OTHER_CHECKS = {check.__name__: check for check in (as_the_graph_says, within_two_ulps, without_the_overhang)}
+def element_by_element(case, inputs, outputs):
+    BackendTest.assert_similar_outputs(case.data_sets[0][1][0], outputs[0], case.rtol, case.atol)
+
+
+OTHER_CHECKS = {
+    check.__name__: check
+    for check in (as_the_graph_says, within_two_ulps, without_the_overhang, element_by_element)
+}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -66,7 +73,7 @@ def test_node_case(name):
     if listed is None:
         run()
     elif listed in OTHER_CHECKS:
-        with pytest.raises(AssertionError, match="Not equal to tolerance"):
+        with pytest.raises((AssertionError, TypeError), match=r"Not equal to tolerance|Unable to compare"):
             run()
         inputs = CASES[name].data_sets[0][0]
         OTHER_CHECKS[listed](CASES[name], inputs, ingot.backend.run_model(CASES[name].model, inputs))

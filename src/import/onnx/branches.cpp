@@ -30,10 +30,15 @@ std::vector<std::string> live_after(const Nodes& nodes, std::span<const int> pos
 }
 
 /// Whether passing them out of a branch loses nothing that later nodes may need at compile time.
-bool can_merge(const Tensor& a, const Tensor& b, ir::KnownElements& known) {
+bool can_merge(const Tensor& first, const Tensor& second, Context& context) {
   const auto may_be_equal = [](const Expr& x, const Expr& y) { return !equal(x, y).is(0); };
-  const auto is_known = [&](const Tensor& x) { return is_integer(x.dtype()) && known.of(x.id()); };
-  return std::ranges::equal(a.shape(), b.shape(), may_be_equal) && !is_known(a) && !is_known(b);
+  const auto is_known = [&](const Tensor& x) { return is_integer(x.dtype()) && context.known.of(x.id()); };
+  const auto agree = [&](const Tensor& a, const Tensor& b) {
+    return std::ranges::equal(a.shape(), b.shape(), may_be_equal) && !is_known(a) && !is_known(b);
+  };
+  const Containers& containers = context.containers;
+  return containers.are_alike(first, second) &&
+         std::ranges::equal(containers.flatten({first}), containers.flatten({second}), agree);
 }
 
 /// The checks and facts of one side of a trial, which leave no trace in the graph.
@@ -81,6 +86,32 @@ void Importer::rule_out(const Choice& choice, size_t side, const std::string& re
                fmt::format("these inputs lead to a branch that cannot run: {}", reason));
 }
 
+/// The tensors of the second branch's results, spelled as the first's are.
+Tensors Importer::reconcile(const Choice& choice, const Outputs& first, const Outputs& second) {
+  const auto differ = [&](const std::string& how) {
+    context_.unknowns.push_back(choice.flag.id());
+    return RanksDiffer(fmt::format(
+        "node '{}' (If): {}. If that follows from shapes, --input-shapes can fix it.", choice.layer, how));
+  };
+  if (first.size() != second.size())
+    refuse("one branch has {} results, and the other {}", first.size(), second.size());
+  for (size_t k = 0; k < first.size(); ++k) {
+    if (!context_.containers.are_alike(first[k], second[k]))
+      throw differ("only the run can tell the length of a sequence, or whether an optional is empty");
+  }
+  const Tensors models = context_.containers.flatten(first);
+  Tensors tensors = context_.containers.flatten(second);
+  for (size_t k = 0; k < tensors.size(); ++k) {
+    if (models[k].rank() != tensors[k].rank()) {
+      throw differ(
+          fmt::format("a result has shape {} or {}, as only the run can tell, and ranks must be fixed",
+                      ir::to_string(models[k].shape()), ir::to_string(tensors[k].shape())));
+    }
+    tensors[k] = ops::spelled_like(tensors[k], models[k]);
+  }
+  return tensors;
+}
+
 Outputs Importer::import_branches(const Choice& choice, Scope& scope, const Continuation& then) {
   ir::Graph& graph = context_.graph;
   const auto import_side = [&](size_t side) {
@@ -92,22 +123,14 @@ Outputs Importer::import_branches(const Choice& choice, Scope& scope, const Cont
   Outputs first;
   const auto import_region = [&] {
     ops::assume(graph, choice.leads_to(side));
-    Outputs results = import_side(side);
-    if (side++ == 0) return first = results;
-    for (size_t k = 0; k < std::min(first.size(), results.size()); ++k) {
-      if (first[k].rank() != results[k].rank()) {
-        context_.unknowns.push_back(choice.flag.id());
-        throw RanksDiffer(fmt::format(
-            "node '{}' (If): a result has shape {} or {}, as only the run can tell, and ranks must be fixed. "
-            "If that follows from shapes, --input-shapes can fix it.",
-            choice.layer, ir::to_string(first[k].shape()), ir::to_string(results[k].shape())));
-      }
-      results[k] = ops::spelled_like(results[k], first[k]);
-    }
-    return results;
+    const Outputs results = import_side(side);
+    if (side++ == 1) return reconcile(choice, first, results);
+    first = results;
+    return context_.containers.flatten(first);
   };
   try {
-    return graph.branch(choice.flag, import_region, import_region);
+    const Tensors results = graph.branch(choice.flag, import_region, import_region);
+    return context_.containers.rebuild(first, results);
   } catch (const IllTyped& error) {
     rule_out(choice, side, error.reason());
   }
@@ -137,7 +160,7 @@ Importer::Trial Importer::try_sides(const Choice& choice, const Work& work, Scop
       }
     }
     const auto agrees = [&](const std::string& name) {
-      return can_merge(find(name, scopes[0]), find(name, scopes[1]), context_.known);
+      return can_merge(find(name, scopes[0]), find(name, scopes[1]), context_);
     };
     if (std::ranges::all_of(live_after(work.nodes, work.positions, done + 1, work.wanted), agrees))
       return {.length = done + 1};

@@ -11,9 +11,9 @@ namespace onnx {
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto section :
-         {elementwise_operators, layer_operators, loop_operators, movement_operators, recurrent_operators,
-          reduction_operators, resize_operators, transformer_operators, value_operators}) {
+    for (const auto section : {elementwise_operators, layer_operators, loop_operators, movement_operators,
+                               recurrent_operators, reduction_operators, resize_operators, sequence_operators,
+                               transformer_operators, value_operators}) {
       all.merge(section());
     }
     return all;

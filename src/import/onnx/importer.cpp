@@ -1,12 +1,15 @@
 #include "import/onnx/importer.h"
 
+#include <algorithm>
+
 #include "import/onnx/inputs.h"
+#include "import/onnx/old_opsets.h"
 #include "ops/facts.h"
 
 namespace ingot::import::onnx {
 namespace {
 
-constexpr int kOldestOpset = 7;
+constexpr int kOldestOpset = 1;
 constexpr int kNewestOpset = 29;
 constexpr int kMaxNesting = 64;
 constexpr int kMaxNodes = 1'000'000;
@@ -45,6 +48,15 @@ Attributes attributes_of(const proto::Node& node, const Scope& scope) {
   return attributes;
 }
 
+/// Whether it means the same in any scope.
+bool is_self_contained(const proto::Graph& graph) {
+  bool refers = false;
+  for_each_node(graph.node(), [&](const Nodes& nodes, int position) {
+    refers = refers || std::ranges::any_of(nodes[position].attribute(), &proto::Attribute::has_ref_attr_name);
+  });
+  return !refers && names_captured(graph).empty();
+}
+
 }  // namespace
 
 void Scope::define(const std::string& name, const Tensor& tensor) {
@@ -80,12 +92,19 @@ void Importer::import_model(const InputShapes& input_shapes) {
   Scope scope{.opset = opset_of(model.opset_import(), 0)};
   import_inputs(model.graph(), input_shapes, graph);
   for (const ir::Port& input : graph.inputs) scope.define(input.name, graph.tensor(input.tensor));
-  if (model.graph().output().empty()) refuse("there are no outputs");
   for (int position = 0; const Tensor& output : import_graph(model.graph(), scope, as_they_are)) {
-    graph.outputs.push_back({model.graph().output(position++).name(), output.id()});
+    add_output(model.graph().output(position++).name(), output);
   }
+  if (graph.outputs.empty()) refuse("there are no outputs");
   graph.current_layers.clear();
   graph.facts.clear();
+}
+
+void Importer::add_output(const std::string& name, const Tensor& value) {
+  const Sequence* sequence = context_.containers.sequence_in(value);
+  const bool is_list = sequence != nullptr && sequence->length().is_const();
+  for (int k = 0; const Tensor& part : context_.containers.flatten({value}))
+    context_.graph.outputs.push_back({is_list ? fmt::format("{}[{}]", name, k++) : name, part.id()});
 }
 
 bool Importer::is_branch(const proto::Node& node) {
@@ -107,7 +126,11 @@ void Importer::refuse_unsupported_operators() const {
     for_each_node(body, [&](const Nodes& nodes, int position) {
       const proto::Node& node = nodes[position];
       if (const proto::Function* function = function_of(node)) {
-        if (called.insert(function).second) pending.push_back(&function->node());
+        if (called.insert(function).second) {
+          pending.push_back(&function->node());
+          for (const proto::Attribute& fallback : function->attribute_proto())
+            pending.push_back(&fallback.g().node());
+        }
       } else if (operator_of(node) == nullptr && !is_branch(node)) {
         const std::string domain = is_default_domain(node.domain()) ? "" : node.domain() + ".";
         layers[domain + node.op_type()].push_back(layer_name(nodes, position));
@@ -213,6 +236,7 @@ Outputs Importer::import_node(const Nodes& nodes, int position, Scope& scope, co
 Outputs Importer::apply_operator(const proto::Node& node, Scope& scope) {
   Node view = view_of(node, scope);
   try {
+    upgrade_old_node(node.op_type(), view);
     return view.finish((*operator_of(node))(view));
   } catch (const UserError&) {
     view.note_unknowns();
@@ -224,7 +248,8 @@ std::vector<Tensor> Importer::inputs_of(const proto::Node& node, Scope& scope) {
   std::vector<Tensor> inputs;
   for (const std::string& name : node.input()) {
     const Tensor input = name.empty() ? Tensor() : find(name, scope);
-    inputs.push_back(input.defined() ? ops::given_facts(input) : input);
+    inputs.push_back(input.defined() && context_.containers.is_tensor(input) ? ops::given_facts(input)
+                                                                             : input);
   }
   return inputs;
 }
@@ -244,6 +269,14 @@ Node Importer::view_of(const proto::Node& node, Scope& scope) {
 Outputs Importer::call(const proto::Node& node, const std::string& layer, Scope& scope,
                        const Continuation& then) {
   const proto::Function& function = *function_of(node);
+  if (std::ranges::count(scope.calls, &function) > 0) {
+    refuse_with_remedy("node '{}': the function '{}' calls itself, which ONNX forbids. Export it as a Loop.",
+                       layer, function.name());
+  }
+  for (const proto::Attribute& attribute : node.attribute()) {
+    if (!is_self_contained(attribute.g()))
+      ops::unsupported("passing a function the graph '{}', which uses its surroundings,", attribute.name());
+  }
   std::vector<Tensor> inputs = inputs_of(node, scope);
   if (std::ssize(inputs) > function.input_size()) {
     refuse("it has {} inputs, but its function takes {}", inputs.size(), function.input_size());
@@ -252,7 +285,9 @@ Outputs Importer::call(const proto::Node& node, const std::string& layer, Scope&
   Scope body{.opset = opset_of(function.opset_import(), scope.opset),
              .depth = scope.depth + 1,
              .prefix = layer + "/",
-             .arguments = attributes_of(node, scope)};
+             .arguments = attributes_of(node, scope),
+             .calls = scope.calls};
+  body.calls.push_back(&function);
   for (int k = 0; k < function.input_size(); ++k) body.define(function.input(k), inputs[k]);
   for (const proto::Attribute& fallback : function.attribute_proto())
     body.arguments.emplace(fallback.name(), &fallback);

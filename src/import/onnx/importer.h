@@ -17,18 +17,20 @@ struct Scope {
   Scope* outer = nullptr;  ///< of a subgraph
   int opset = 0;
   int depth = 0;
-  std::string prefix;    ///< of layer names: the calls that led here
-  Attributes arguments;  ///< of the enclosing function
+  std::string prefix;                         ///< of layer names: the calls that led here
+  Attributes arguments;                       ///< of the enclosing function
+  std::vector<const proto::Function*> calls;  ///< that led here
   std::unordered_map<std::string_view, Tensor> tensors;
   /// Decoded on first use, so that an unused one may be of any type.
   std::unordered_map<std::string_view, const proto::Tensor*> initializers;
 
-  Scope inner() { return {this, opset, depth + 1, prefix, arguments}; }
+  Scope inner() { return {this, opset, depth + 1, prefix, arguments, calls}; }
   void define(const std::string& name, const Tensor& tensor);
   void define_outputs(const proto::Node& node, const Outputs& outputs);
 };
 
-/// The results of a branch have no one rank, so that what follows must be imported inside it.
+/// The results of a branch have no one rank, or its sequences no one length, so that what follows must be
+/// imported inside it.
 class RanksDiffer : public ErrorWithRemedy {
  public:
   using ErrorWithRemedy::ErrorWithRemedy;
@@ -78,6 +80,7 @@ class Importer {
   const proto::Function* function_of(const proto::Node& node) const;
   void refuse_unsupported_operators() const;
 
+  void add_output(const std::string& name, const Tensor& value);
   Tensor find(const std::string& name, Scope& innermost);
   Outputs find_all(const std::vector<std::string>& names, Scope& scope);
   Outputs import_graph(const proto::Graph& graph, Scope& scope, const Continuation& then);
@@ -94,6 +97,7 @@ class Importer {
   // In branches.cpp.
   Choice choice_of(const Nodes& nodes, int position, Scope& scope);
   Outputs import_branches(const Choice& choice, Scope& scope, const Continuation& then);
+  Tensors reconcile(const Choice& choice, const Outputs& first, const Outputs& second);
   void rule_out(const Choice& choice, size_t side, const std::string& reason);
   Trial try_sides(const Choice& choice, const Work& work, Scope& scope);
   Outputs fork(const Work& work, Scope& scope);

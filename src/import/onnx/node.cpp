@@ -32,10 +32,28 @@ Node::Node(Context& context, int opset, std::vector<Tensor> inputs, int output_c
       attributes_(std::move(attributes)),
       import_subgraph_(std::move(import_subgraph)) {}
 
-Tensor Node::input(int position) {
+void Node::replace_input(int position, const Tensor& x) {
+  inputs_.resize(std::max(input_count(), position + 1));
+  inputs_[position] = x;
+}
+
+Tensor Node::value(int position) {
   if (!has_input(position)) refuse("input {} is missing", position);
   used_inputs_.insert(position);
   return inputs_[position];
+}
+
+const Sequence& Node::sequence(int position) {
+  const Sequence* found = containers().sequence_in(value(position));
+  if (found == nullptr) refuse("input {} must be a sequence", position);
+  return *found;
+}
+
+Tensor Node::input(int position) {
+  const Tensor x = value(position);
+  if (!containers().is_tensor(x))
+    refuse("input {} is a sequence or an optional, but must be a tensor", position);
+  return x;
 }
 
 Tensor Node::operand(int position) {
@@ -199,6 +217,15 @@ std::vector<std::string> Node::texts(const std::string& name) {
 }
 
 const proto::Graph& Node::body(const std::string& name) { return attribute(name, AttributeType::Graph).g(); }
+
+Outputs Node::call(const proto::Graph& body, const std::vector<Tensor>& inputs) {
+  Outputs outputs = call_for_values(body, inputs);
+  for (const Tensor& output : outputs) {
+    if (!containers().is_tensor(output))
+      refuse("its body gives a sequence or an optional, but must give tensors");
+  }
+  return outputs;
+}
 
 Outputs Node::finish(Outputs outputs) const {
   for (const auto& [name, value] : attributes_) {

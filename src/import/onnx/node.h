@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "import/onnx/containers.h"
 #include "ir/evaluate.h"
 #include "ops/sizes.h"
 
@@ -40,6 +41,7 @@ struct Context {
   ModelFile& file;
   ir::Graph& graph;
   ir::KnownElements known{graph};
+  Containers containers{graph};
   /// Of the nodes that were refused, what they were not told: values that they asked for, and open sizes.
   std::vector<ir::TensorId> unknowns;
 };
@@ -54,13 +56,18 @@ class Node {
 
   ir::Graph& graph() const { return context_.graph; }
   ir::KnownElements& known() const { return context_.known; }
+  Containers& containers() const { return context_.containers; }
   int opset() const { return opset_; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return output_count_; }
 
   bool has_input(int position) const { return position < input_count() && inputs_[position].defined(); }
   void ignore_input(int position) { used_inputs_.insert(position); }
-  /// An input of any type, as it is.
+  void replace_input(int position, const Tensor& x);
+  /// A tensor, or the stand-in for a sequence or an empty optional.
+  Tensor value(int position);
+  const Sequence& sequence(int position);
+  /// A tensor of any type, as it is.
   Tensor input(int position);
   /// An input for arithmetic. A 16-bit float comes as float32, and if it is the first input, the node's
   /// float32 outputs are rounded back to its type.
@@ -105,7 +112,9 @@ class Node {
   std::vector<std::string> texts(const std::string& name);
   const proto::Graph& body(const std::string& name);
   /// Imports a body. It sees the tensors that this node does.
-  Outputs call(const proto::Graph& body, const std::vector<Tensor>& inputs) {
+  Outputs call(const proto::Graph& body, const std::vector<Tensor>& inputs);
+  /// The same, for a body that may also give sequences and optionals.
+  Outputs call_for_values(const proto::Graph& body, const std::vector<Tensor>& inputs) {
     return import_subgraph_(body, inputs);
   }
 

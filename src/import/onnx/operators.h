@@ -22,6 +22,7 @@ OperatorTable movement_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable resize_operators();
+OperatorTable sequence_operators();
 OperatorTable transformer_operators();
 OperatorTable value_operators();
 

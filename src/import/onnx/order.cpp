@@ -8,20 +8,21 @@
 
 namespace ingot::import::onnx {
 
+Names names_captured(const proto::Graph& subgraph) {
+  Names captured;
+  for (const proto::Value& output : subgraph.output()) captured.insert(output.name());
+  for (const proto::Node& inner : subgraph.node()) captured.merge(names_read(inner));
+  for (const proto::Value& input : subgraph.input()) captured.erase(input.name());
+  for (const proto::Tensor& tensor : subgraph.initializer()) captured.erase(tensor.name());
+  for (const proto::Node& inner : subgraph.node()) {
+    for (const std::string& output : inner.output()) captured.erase(output);
+  }
+  return captured;
+}
+
 Names names_read(const proto::Node& node) {
   Names names(node.input().begin(), node.input().end());
-  for (const proto::Attribute& attribute : node.attribute()) {
-    const proto::Graph& subgraph = attribute.g();
-    Names captured;
-    for (const proto::Value& output : subgraph.output()) captured.insert(output.name());
-    for (const proto::Node& inner : subgraph.node()) captured.merge(names_read(inner));
-    for (const proto::Value& input : subgraph.input()) captured.erase(input.name());
-    for (const proto::Tensor& tensor : subgraph.initializer()) captured.erase(tensor.name());
-    for (const proto::Node& inner : subgraph.node()) {
-      for (const std::string& output : inner.output()) captured.erase(output);
-    }
-    names.merge(captured);
-  }
+  for (const proto::Attribute& attribute : node.attribute()) names.merge(names_captured(attribute.g()));
   names.erase("");
   return names;
 }

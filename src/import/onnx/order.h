@@ -14,7 +14,9 @@ using Nodes = google::protobuf::RepeatedPtrField<proto::Node>;
 
 using Names = std::set<std::string_view>;
 
-/// A node's inputs, and what its subgraphs take from outside them.
+/// What a subgraph takes from outside itself.
+Names names_captured(const proto::Graph& subgraph);
+/// A node's inputs, and what its subgraphs capture.
 Names names_read(const proto::Node& node);
 
 /// The node's name, or else its type and its place in the file.

@@ -125,7 +125,7 @@ OperatorTable value_operators() {
       {"Range", range},
       {"EyeLike", eye_like},
       {"OneHot", one_hot},
-      {"Identity", [](Node& node) { return node.input(0); }},
+      {"Identity", [](Node& node) { return node.value(0); }},
       {"Dropout", dropout},
   };
 }
