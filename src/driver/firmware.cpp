@@ -91,7 +91,7 @@ std::vector<mlf::Storage> merge_storage(const std::vector<mlf::Storage>& buffers
 }
 
 void add_sources(const executor::HostProgram& host, const std::optional<executor::GraphForm>& form,
-                 mlf::Module& module) {
+                 const target::Target& target, mlf::Module& module) {
   std::vector<std::vector<std::string>> layers(host.steps.size());
   std::ranges::transform(host.steps, layers.begin(), &executor::Step::layers);
   const std::string prefix = mlf::prefix_of(module.name);
@@ -100,8 +100,9 @@ void add_sources(const executor::HostProgram& host, const std::optional<executor
     module.steps.push_back({step.name, step.parameters.size() - 1});
     step.name = fmt::format("step_{}", module.steps.size() - 1);
   }
-  emit::c::Source source = form ? emit::c::emit(host.program.kernels, std::move(steps), prefix, layers)
-                                : emit::c::emit(host.program, prefix, layers);
+  emit::c::Source source = form
+                               ? emit::c::emit(host.program.kernels, std::move(steps), prefix, layers, target)
+                               : emit::c::emit(host.program, prefix, layers, target);
   module.kernel_source = std::move(source.kernels);
   module.host_source = std::move(source.host);
 }
@@ -143,6 +144,11 @@ memory::Memories firmware_memories(const ir::Graph& graph, const target::Configu
     int64_t& alignment = graph[id].kind == ir::NodeKind::Constant ? constant_alignment : workspace_alignment;
     alignment = std::max<int64_t>(alignment, size_of(graph[id].dtype));
     if (!graph[id].scratch_bytes.is(0)) alignment = std::max<int64_t>(alignment, sizeof(int64_t));
+    if (configuration.target.has("dsp") &&
+        !graph[id].tile.empty()) {  // whose weights and patches are loaded by words
+      constant_alignment = std::max<int64_t>(constant_alignment, 4);
+      workspace_alignment = std::max<int64_t>(workspace_alignment, 4);
+    }
   }
   return {.constant = pools_of(configuration.pools.constant),
           .workspace = pools_of(configuration.pools.workspace),
@@ -171,7 +177,7 @@ mlf::Module make_module(const std::string& name, const ir::Graph& graph, const e
       .live_bytes = host.plan.live_bytes};
   if (configuration.target.is_c) {
     check_sizes(graph, host);
-    add_sources(host, form, module);
+    add_sources(host, form, configuration.target, module);
   }
   if (form) {
     module.storage = merge_storage(module.storage, *form);

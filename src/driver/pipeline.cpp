@@ -27,7 +27,8 @@ void fuse(ir::Graph& graph, const CompileOptions& options) {
 /// The target as the kernel generator sees it.
 target::Target kernel_target(const CompileOptions& options) {
   target::Target target = options.configuration.target;
-  if (options.configuration.passes.get<bool>("tir.disable_vectorize")) target.vector_bits = 0;
+  // microTVM's users pass this to get C that builds, which ingot's always does.
+  if (options.configuration.passes.get<bool>("tir.disable_vectorize") && !target.is_c) target.vector_bits = 0;
   return target;
 }
 
@@ -35,7 +36,10 @@ const std::vector<GraphPass>& graph_passes() {
   static const std::vector<GraphPass> all = {
       {"import", [](ir::Graph&, const CompileOptions&) {}},
       {"simplify", [](ir::Graph& graph, const CompileOptions&) { passes::simplify(graph); }},
-      {"layout", [](ir::Graph& graph, const CompileOptions&) { passes::choose_layouts(graph); }},
+      {"layout",
+       [](ir::Graph& graph, const CompileOptions& options) {
+         passes::choose_layouts(graph, kernel_target(options));
+       }},
       {"fuse", fuse},
       {"fold-scales", [](ir::Graph& graph, const CompileOptions&) { passes::fold_scales(graph); }},
       {"prune", [](ir::Graph& graph,
@@ -50,6 +54,11 @@ const std::vector<GraphPass>& graph_passes() {
          passes::pack_operands(graph, kernel_target(options));
          fuse(graph, options);  // packing adds maps of weights and of activations
          passes::hoist_operands(graph, kernel_target(options));
+       }},
+      {"rescale",
+       [](ir::Graph& graph, const CompileOptions& options) {
+         passes::simplify_rescaling(graph);
+         passes::join_channel_constants(graph, kernel_target(options));
        }},
       {"fold-constants", [](ir::Graph& graph, const CompileOptions&) { passes::fold_constants(graph); }},
       {"insert-copies",

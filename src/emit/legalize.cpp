@@ -64,14 +64,16 @@ Expr expand_instruction(const Expr& expr, const Capabilities& has) {
   const bool stored_integer = is_integer(expr.dtype()) && expr.dtype() != DType::Index;
   const std::vector<Expr>& x = expr.args();
   switch (expr.op()) {
-    case Op::Fma: return has.fma ? expr : x[0] * x[1] + x[2];
+    case Op::Fma: return has.fma || has.is_c ? expr : x[0] * x[1] + x[2];
     case Op::Round: return has.rounding ? expr : expand_round(x[0]);
     case Op::Floor: return has.rounding ? expr : expand_floor(x[0]);
     case Op::Ceil: return has.rounding ? expr : -expand_floor(-x[0]);
     case Op::Sqrt: return has.sqrt ? expr : expand_sqrt(x[0]);
     case Op::Cast: return expand_cast(expr.dtype(), x[0]);
     case Op::SaturatingCast: return expand_saturating_cast(expr.dtype(), x[0]);
-    case Op::DoublingHighMul: return expand_doubling_high_mul(x[0], x[1]);
+    case Op::DoublingHighMul:
+      return has.is_c && expr.type().is_vector() ? expr : expand_doubling_high_mul(x[0], x[1]);
+    case Op::RoundingHighMul: return has.is_c ? expr : expand_rounding_high_mul(x[0], x[1]);
     case Op::RoundingShift: return expand_rounding_shift(x[0], x[1]);
     case Op::Div:
     case Op::Rem: return stored_integer ? safe_division(expr.op(), x[0], x[1]) : expr;
@@ -86,7 +88,8 @@ Expr expand_instruction(const Expr& expr, const Capabilities& has) {
 Capabilities Capabilities::of(const target::Target& target) {
   return {.fma = target.has_fma(),
           .rounding = target.is_aarch64() || target.has("sse4.1"),
-          .sqrt = target.is_aarch64() || target.is_x86()};
+          .sqrt = target.is_aarch64() || target.is_x86(),
+          .is_c = target.is_c};
 }
 
 Expr legalize(const Expr& expr, const target::Target& target) {
@@ -96,11 +99,13 @@ Expr legalize(const Expr& expr, const target::Target& target) {
   Expr result = rewrite(expr, compute_halves_in_float32);
   result = rewrite(result, [&](const Expr& part) { return expand_gelu_factor(part, has); });
   result = rewrite(result, [&](const Expr& part) { return expand_function(part, has); });
-  return rewrite(result, [&](const Expr& part) { return expand_instruction(part, has); });
+  result = rewrite(result, [&](const Expr& part) { return expand_instruction(part, has); });
+  return rewrite(result, [](const Expr& part) { return part.op() == Op::Within ? part.arg(0) : part; });
 }
 
 void legalize(ir::Function& function, const target::Target& target) {
-  transform(function.body, [&](const Expr& expr) { return legalize(expr, target); });
+  for (ir::Block* block : {&function.body, &function.portable})
+    transform(*block, [&](const Expr& expr) { return legalize(expr, target); });
 }
 
 }  // namespace ingot::emit

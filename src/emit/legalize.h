@@ -1,7 +1,9 @@
 // Rewrites what a target has no instruction for, so that emitters only spell what is left and generated code
 // calls no library. Afterwards:
-//   - There is no Exp, Log, Sigmoid, Tanh, Erf, Sin, Cos, Pow, DoublingHighMul, RoundingShift or
-//     SaturatingCast, and no Fma, Floor, Ceil, Round or Sqrt that the target lacks.
+//   - There is no Exp, Log, Sigmoid, Tanh, Erf, Sin, Cos, Pow, RoundingShift, SaturatingCast or Within, and
+//   no
+//     Fma, Floor, Ceil, Round or Sqrt that the target lacks. C keeps Fma and RoundingHighMul, for its prelude
+//     to spell by the core; only Helium's vectors keep DoublingHighMul.
 //   - float16 and bfloat16 are only moved, selected and bitcast, so they can be held as 16-bit integers.
 //   - Outside Index arithmetic, no Div or Rem divides by zero or overflows, and shift counts are in range.
 //   - The operand of a Cast from a float to an integer is a number that the integer type can hold, and
@@ -14,11 +16,12 @@
 
 namespace ingot::emit {
 
-/// The float instructions that not every target has.
+/// The instructions that not every target has.
 struct Capabilities {
   bool fma = false;
   bool rounding = false;  ///< Floor, Ceil and Round
   bool sqrt = false;
+  bool is_c = false;
 
   static Capabilities of(const target::Target& target);
 };

@@ -46,6 +46,7 @@ ir::Expr float_to_integer(ir::DType to, const ir::Expr& x);
 // Exact, for integers.
 ir::Expr expand_saturating_cast(ir::DType to, const ir::Expr& x);
 ir::Expr expand_doubling_high_mul(const ir::Expr& a, const ir::Expr& b);
+ir::Expr expand_rounding_high_mul(const ir::Expr& a, const ir::Expr& b);
 ir::Expr expand_rounding_shift(const ir::Expr& x, const ir::Expr& bits);
 /// `op` is Div or Rem.
 ir::Expr safe_division(ir::Op op, const ir::Expr& a, const ir::Expr& b);

@@ -34,6 +34,10 @@ Expr expand_doubling_high_mul(const Expr& a, const Expr& b) {
   return select(equal(high, kInt32Min), kInt32Max, high);
 }
 
+Expr expand_rounding_high_mul(const Expr& a, const Expr& b) {
+  return cast(DType::I32, (cast(DType::I64, a) * cast(DType::I64, b) + (int64_t{1} << 31)) >> 32);
+}
+
 Expr expand_rounding_shift(const Expr& x, const Expr& bits) {
   const Expr count = clamp(bits, 0, 31);
   const Expr unsigned_count = cast(DType::U32, count);

@@ -47,6 +47,11 @@ Interval divide(const Interval& a, const Interval& b) {
   return result;
 }
 
+bool can_shift(const Interval& counts) { return Interval{0, 62}.contains(counts); }
+Interval powers_of_two(const Interval& counts) {
+  return {int64_t{1} << counts.min, int64_t{1} << counts.max};
+}
+
 Interval unwrapped_bounds(const ExprNode& node) {
   const auto of = [&](size_t position) { return node.args[position].bounds(); };
   const bool rounds_down = node.type.dtype == DType::Index;
@@ -67,6 +72,10 @@ Interval unwrapped_bounds(const ExprNode& node) {
       const Interval range = range_of(node.type.dtype);
       return {std::clamp(of(0).min, range.min, range.max), std::clamp(of(0).max, range.min, range.max)};
     }
+    case Op::Shl: return can_shift(of(1)) ? multiply(of(0), powers_of_two(of(1))) : Interval{};
+    case Op::Shr: return can_shift(of(1)) ? divide(of(0), powers_of_two(of(1))) : Interval{};
+    case Op::RoundingHighMul:
+      return divide(add(multiply(of(0), of(1)), powers_of_two({31, 31})), powers_of_two({32, 32}));
     case Op::Within: return {std::max(of(0).min, of(1).min), std::min(of(0).max, of(2).max)};
     case Op::Ramp: return {0, node.type.lanes - 1};
     default: return {};
@@ -81,7 +90,7 @@ Interval infer_bounds(const ExprNode& node) {
   if (node.op == Op::Const) return {node.attribute, node.attribute};
   const Interval exact = unwrapped_bounds(node);
   if (dtype == DType::Index) return exact;
-  const bool may_wrap = node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul;
+  const bool may_wrap = node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Shl;
   return range_of(dtype).contains(exact) && (!may_wrap || is_finite(exact)) ? exact : range_of(dtype);
 }
 

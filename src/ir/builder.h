@@ -16,7 +16,7 @@ class Builder {
   using LoopBody = std::function<void(const Expr&)>;
 
   void add(Stmt stmt) { block_.push_back(std::move(stmt)); }
-  /// Adds Assigns and Stores, none of which reads what another writes, and names the values that they share.
+  /// Adds Assigns and Stores, none of which loads what another stores, and names the values that they share.
   void add_together(Block statements);
 
   /// The value as it is now, whatever is assigned or stored later.

@@ -18,6 +18,12 @@ std::vector<Expr*> operands_of(Stmt& stmt) {
                            return {&store.pointer, &store.index, &store.value, &store.mask};
                          },
                          [](Prefetch& prefetch) -> Operands { return {&prefetch.pointer}; },
+                         [](DotLoop& loop) {
+                           Operands operands = {&loop.weights, &loop.end};
+                           for (Expr& term : loop.terms) operands.push_back(&term);
+                           for (Expr& total : loop.totals) operands.push_back(&total);
+                           return operands;
+                         },
                          [](For& loop) -> Operands { return {&loop.begin, &loop.end, &loop.condition}; },
                          [](Reserve& reserve) -> Operands { return {&reserve.bytes}; },
                          [](If& branch) -> Operands { return {&branch.condition}; },

@@ -37,6 +37,20 @@ struct Prefetch {
   Expr pointer;
 };
 
+/// The inner loop of an integer Contract on a Cortex-M, which C compilers cannot keep in registers. It sets
+/// `totals` to the sums of `steps` steps of products, and moves its pointers past what it has read. All but
+/// `end` are mutable variables; passes/patches.h has the layouts.
+struct DotLoop {
+  std::vector<Expr> totals;  ///< row-major scalars for `smlad`, or a vector for each row for `vmladava`
+  std::vector<Expr> terms;   ///< one pointer for each row, or one to rows that are interleaved
+  Expr weights;
+  Expr end;  ///< where the first of `terms` stops
+  int64_t rows = 1;
+  int64_t steps = 1;
+  int64_t unroll = 1;   ///< the most steps between two tests of `end`
+  bool paired = false;  ///< whether each weight stands for two channels
+};
+
 struct For {
   Expr variable;
   Expr begin;
@@ -85,7 +99,7 @@ struct Assert {
   int error = 0;
 };
 
-struct Stmt : std::variant<Let, Assign, Store, Prefetch, For, If, Launch, Reserve, Assert> {
+struct Stmt : std::variant<Let, Assign, Store, Prefetch, DotLoop, For, If, Launch, Reserve, Assert> {
   using variant::variant;
 };
 
@@ -103,6 +117,8 @@ struct Function {
   std::string name;
   std::vector<Expr> parameters;  ///< pointers, then the symbols that it needs
   Block body;
+  /// For C, if `body` needs a core's own instructions: the same work in scalars, over the whole output.
+  Block portable;
 };
 
 struct Program {

@@ -148,6 +148,11 @@ std::string print_block(const Block& block, int depth) {
                            to_string(store.value));
       },
       [](const Prefetch& prefetch) { return "prefetch " + to_string(prefetch.pointer); },
+      [](const DotLoop& loop) {
+        return fmt::format("{} = {} steps of {} rows of {} by {}{}", to_string(loop.totals), loop.steps,
+                           loop.rows, to_string(loop.terms), loop.paired ? "paired " : "",
+                           to_string(loop.weights));
+      },
       [&](const For& loop) {
         return fmt::format("for {} from {} to {} by {} {}{}", to_string(loop.variable), to_string(loop.begin),
                            to_string(loop.end), loop.step,

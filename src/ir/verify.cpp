@@ -132,8 +132,7 @@ void verify_block(const std::string& function, Block& block, Scope defined, Scop
 
 void verify_function(const Function& function, Scope defined) {
   defined.insert(function.parameters.begin(), function.parameters.end());
-  Block body = function.body;
-  verify_block(function.name, body, std::move(defined), {});
+  for (Block body : {function.body, function.portable}) verify_block(function.name, body, defined, {});
 }
 
 }  // namespace

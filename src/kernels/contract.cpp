@@ -31,29 +31,6 @@ Value checked(std::optional<Value> value) {
   return std::move(*value);
 }
 
-enum Axis : uint8_t { Row, Batch, Channel };
-
-/// The same Contract with three output axes, one for each role.
-Nest group_by_role(const Nest& nest) {
-  const Node& node = nest.node;
-  const passes::AxisRoles roles = checked(passes::axis_roles(node));
-  Nest grouped = nest;
-  grouped.node.shape = {element_count(passes::extents_of(node, roles.rows)),
-                        element_count(passes::extents_of(node, roles.batches)), node.shape.back()};
-  grouped.node.tile = {roles.rows.empty() ? 1 : node.tile[roles.rows.back()], 1, node.tile.back()};
-  const Indices axes = grouped.node.axes();
-  Indices indices(node.shape.size(), axes[Channel]);
-  for (const auto& [role, members] : {std::pair(Row, roles.rows), {Batch, roles.batches}}) {
-    for (size_t place = 0; const Expr& index : unflatten(axes[role], passes::extents_of(node, members))) {
-      indices[members[place++]] = index;
-    }
-  }
-  const auto regroup = [&](const Expr& expr) { return substitute(expr, ir::bind(node.axes(), indices)); };
-  grouped.node.transform(regroup);
-  grouped.destination = regroup(nest.destination);
-  return grouped;
-}
-
 class ContractGenerator {
  public:
   ContractGenerator(const Context& context, const Nest& nest)
@@ -61,8 +38,10 @@ class ContractGenerator {
         nest_(nest),
         node_(nest.node),
         term_(checked(passes::as_padded_read(node_.term))),
-        unit_(passes::mac_unit_of(node_, context.target)),
-        panels_{node_.shape.back(), unit_.lanes, node_.tile.back() / unit_.lanes, unit_.depth == 1},
+        unit_(context.is_portable ? passes::MacUnit{node_.term.dtype(), node_.weight.dtype()}
+                                  : passes::mac_unit_of(node_, context.target)),
+        panels_{node_.shape.back(), unit_.lanes, node_.tile.back() / unit_.lanes,
+                unit_.depth == 1 && !context.target.is_c},
         rows_(node_.shape[Row]),
         batches_(node_.shape[Batch]),
         height_(node_.tile[Row]),
@@ -121,7 +100,7 @@ class ContractGenerator {
                  estimate(rows_ * batches_ * element_count(node_.reduction)) * size_of(unit_.term));
     const int64_t outputs = passes::byte_estimate(node_);
     by_channels_ = weights > terms + outputs;
-    if (unit_.lanes == 1) return;
+    if (context_.target.is_c || unit_.lanes == 1) return;
     if (weights <= budget && terms + outputs > budget) {
       block_tiles_ = 1;  // the weights stay in cache, and the activations stream past once, in order
     } else if (const int64_t blocks = (terms / estimate(batches_) + budget - 1) / budget; blocks > 1) {
@@ -141,7 +120,7 @@ class ContractGenerator {
     const Expr& length = node_.reduction.back();
     padding_ =
         builder_.let("padding", make(Op::Offset, Type::pointer_to(unit_.term), {kernel_frame().scratch, 0}));
-    const Panels fill{length, passes::lanes_of(context_.target, unit_.term)};
+    const Panels fill{length, unit_.lanes == 1 ? 1 : passes::lanes_of(context_.target, unit_.term)};
     builder_.loop("p", 0, fill.count(), fill.count(), [&](const Expr& place) {
       builder_.add(
           Store{padding_, place * fill.lanes, broadcast(term_.padding, fill.lanes), bool_const(true)});
@@ -316,6 +295,26 @@ class ContractGenerator {
 };
 
 }  // namespace
+
+Nest group_by_role(const Nest& nest) {
+  const Node& node = nest.node;
+  const passes::AxisRoles roles = checked(passes::axis_roles(node));
+  Nest grouped = nest;
+  grouped.node.shape = {element_count(passes::extents_of(node, roles.rows)),
+                        element_count(passes::extents_of(node, roles.batches)), node.shape.back()};
+  grouped.node.tile = {roles.rows.empty() ? 1 : node.tile[roles.rows.back()], 1, node.tile.back()};
+  const Indices axes = grouped.node.axes();
+  Indices indices(node.shape.size(), axes[Channel]);
+  for (const auto& [role, members] : {std::pair(Row, roles.rows), {Batch, roles.batches}}) {
+    for (size_t place = 0; const Expr& index : unflatten(axes[role], passes::extents_of(node, members))) {
+      indices[members[place++]] = index;
+    }
+  }
+  const auto regroup = [&](const Expr& expr) { return substitute(expr, ir::bind(node.axes(), indices)); };
+  grouped.node.transform(regroup);
+  grouped.destination = regroup(nest.destination);
+  return grouped;
+}
 
 Kernel generate_contract(const Context& context, const Nest& nest) {
   return ContractGenerator(context, group_by_role(nest)).generate();

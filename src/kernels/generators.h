@@ -15,6 +15,7 @@ struct Context {
   const ir::Graph& graph;
   const target::Target& target;
   const Operands& operands;
+  bool is_portable = false;  ///< whether it must do without the target's vectors and dot instructions
 };
 
 /// Lanes are neighbouring outputs: elementwise work, pooling, depthwise convolution.
@@ -27,6 +28,12 @@ Kernel generate_reduce(const Context& context, const Nest& nest, int lanes);
 Kernel generate_contract(const Context& context, const Nest& nest);
 /// A Kernel node, whose loops are written already. Its tensors are dense: see `insert_copies`.
 Kernel adopt_body(const ir::Graph& graph, ir::TensorId id);
+/// The same for integers in C: a few rows' terms are gathered once, and all the weights stream past them.
+Kernel generate_patches(const Context& context, const Nest& nest);
+
+enum Axis : uint8_t { Row, Batch, Channel };
+/// The same Contract with three output axes, one for each role.
+Nest group_by_role(const Nest& nest);
 
 /// The reducer applied to `total` and one more summand, as an FMA where it can be. `weight` may be undefined.
 ir::Expr accumulate(const ir::Node& node, const ir::Expr& total, const ir::Expr& term,

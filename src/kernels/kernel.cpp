@@ -7,6 +7,7 @@
 #include "kernels/generators.h"
 #include "passes/analysis.h"
 #include "passes/contraction.h"
+#include "passes/patches.h"
 
 namespace ingot::kernels {
 namespace {
@@ -81,15 +82,45 @@ bool is_reduced_along_memory(const Node& node, int lanes) {
                                 2 * estimate(node.reduction.back()) >= lanes);
 }
 
+/// Helium's vectors, or else a word for a plain copy.
+int lanes_in_c(const Context& context, const Nest& nest) {
+  const Node& node = nest.node;
+  if (context.is_portable || !context.target.has("unaligned")) return 1;
+  const Expr along = node.shape.empty() ? Expr(0) : node.axes().back();
+  const auto runs_in_order = [&](const Expr& read) {
+    return stride_of(Operands::position(read), along) == Expr(1);
+  };
+  if (context.target.vector_bits > 0) {
+    const int lanes = native_lanes(node, context.target);
+    return is_reduced_along_memory(node, lanes) || (!along.is_const() && runs_in_order(nest.destination))
+               ? lanes
+               : 1;
+  }
+  const int lanes = std::max(4 / size_of(node.dtype), 1);
+  const bool copies = !node.reduces() && node.value.op() == Op::Read && runs_in_order(node.value);
+  return copies && runs_in_order(nest.destination) && (node.shape.back() % lanes).is(0) ? lanes : 1;
+}
+
+bool has_vectors_or_dots(Block& block) {
+  return std::ranges::any_of(block, [](Stmt& stmt) {
+    const auto has_vectors = [](const Expr* operand) { return operand->type().is_vector(); };
+    return std::holds_alternative<DotLoop>(stmt) || std::ranges::any_of(operands_of(stmt), has_vectors) ||
+           std::ranges::any_of(blocks_of(stmt), [](Block* inner) { return has_vectors_or_dots(*inner); });
+  });
+}
+
 Kernel dispatch(const Context& context, Nest nest) {
-  if (nest.node.kind == NodeKind::Contract && !nest.node.tile.empty())
-    return generate_contract(context, nest);
+  if (nest.node.kind == NodeKind::Contract && !nest.node.tile.empty()) {
+    return passes::patch_layout(nest.node, context.target) ? generate_patches(context, nest)
+                                                           : generate_contract(context, nest);
+  }
   merge_axes(nest);
-  const int lanes = native_lanes(nest.node, context.target);
+  const int lanes = context.target.is_c ? lanes_in_c(context, nest) : native_lanes(nest.node, context.target);
   if (is_reduced_along_memory(nest.node, lanes)) return generate_reduce(context, nest, lanes);
   if (nest.node.shape.empty()) nest.node.shape = {1};
   const Indices axes = nest.node.axes();
-  for (size_t axis = 0; axis + 1 < axes.size() && lanes > 1 && !nest.node.reduces() && nest.node.tile.empty();
+  for (size_t axis = 0; axis + 1 < axes.size() && lanes > 1 && !context.target.is_c && !nest.node.reduces() &&
+                        nest.node.tile.empty();
        ++axis) {
     if (runs_along(nest.node.value, axes[axis], axes.back())) {
       return generate_transpose(context, nest, std::min(lanes, kLargestSquare), axis);
@@ -133,7 +164,18 @@ Kernel generate(const Graph& graph, TensorId id, const Addressing& addressing, c
   const Operands operands(graph, id, addressing);
   Nest nest{node, operands.flatten(read(graph, id, node.axes()))};
   nest.node.transform([&](const Expr& expr) { return operands.flatten(expr); });
-  Kernel kernel = dispatch({graph, target, operands}, std::move(nest));
+  Kernel kernel = dispatch({graph, target, operands}, nest);
+  if (target.is_c && has_vectors_or_dots(kernel.function.body)) {
+    Kernel portable = dispatch({graph, target, operands, true}, nest);
+    const KernelFrame& frame = kernel_frame();
+    const Bindings whole = {{frame.row_begin, 0},
+                            {frame.row_end, portable.split.rows},
+                            {frame.channel_begin, 0},
+                            {frame.channel_end, portable.split.channels}};
+    transform(portable.function.body, [&](const Expr& expr) { return substitute(expr, whole); });
+    kernel.function.portable = std::move(portable.function.body);
+    kernel.scratch_bytes = std::max(kernel.scratch_bytes, portable.scratch_bytes);
+  }
   operands.declare(kernel);
   if (node.kind == NodeKind::Contract) {
     kernel.macs = passes::element_estimate(node.shape) * passes::element_estimate(node.reduction);

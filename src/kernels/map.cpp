@@ -3,6 +3,7 @@
 // axis, the tiles that touch padding get code of their own, and the rest test for none.
 #include <algorithm>
 
+#include "ir/polynomial.h"
 #include "ir/rewrite.h"
 #include "kernels/generators.h"
 #include "passes/analysis.h"
@@ -15,6 +16,7 @@ using namespace ir;
 /// Enough independent sums to hide the latency of an FMA.
 constexpr int64_t kAccumulators = 8;
 constexpr int64_t kLongestUnrolledWindow = 7;
+constexpr int64_t kMostUnrolledRows = 3;
 constexpr int64_t kMostBorderTiles = 2;
 
 class MapGenerator {
@@ -24,7 +26,8 @@ class MapGenerator {
         nest_(nest),
         node_(nest.node),
         tile_(node_.tile),
-        panels_{node_.shape.back(), lanes} {
+        panels_{node_.shape.back(), lanes, 1, !context.target.is_c},
+        is_tiled_(context.target.is_c ? !context.is_portable : lanes > 1) {
     if (tile_.empty()) choose_tile();
     for (size_t axis = 0; axis + 1 < tile_.size(); ++axis)
       grid_.push_back(ceil_div(node_.shape[axis], tile_[axis]));
@@ -55,17 +58,40 @@ class MapGenerator {
     Expr total;
   };
 
+  /// Whether neighbours along the last row axis read some of the same terms.
+  bool windows_overlap() const {
+    if (!node_.reduces() || tile_.size() < 2 || node_.reduction.empty()) return false;
+    const std::vector<Expr> reads = find_all(Op::Read, {node_.term});
+    if (reads.empty()) return false;
+    const Expr& position = Operands::position(reads.front());
+    const Expr stride = stride_of(position, node_.axes().end()[-2]).value_or(0);
+    const Expr tap = stride_of(position, node_.reduction_axes().back()).value_or(0);
+    return node_.weight.defined() || (stride < tap * node_.reduction.back()).is(1);
+  }
+
+  /// What is left beside a row of weights, a term and, in general registers, the pointers.
+  int64_t most_accumulators() const {
+    const target::Target& target = context_.target;
+    if (!target.is_c) return kAccumulators;
+    if (panels_.lanes > 1) return target.vector_registers - 4;
+    if (node_.accumulator_type == DType::F32 && target.has("fp")) return kAccumulators;
+    const int64_t words = std::max(size_of(node_.accumulator_type) / 4, 1);
+    return std::clamp<int64_t>((target.scalar_registers - 7) / words, 2,
+                               target.goal == target::Goal::Flash ? 2 : kAccumulators);
+  }
+
   void choose_tile() {
     tile_.assign(node_.shape.size(), 1);
-    if (panels_.lanes == 1) return;
+    if (!is_tiled_) return;
     int64_t together = 1;
-    if (node_.reduces() && tile_.size() > 1) {
+    if (context_.target.is_c ? windows_overlap() : node_.reduces() && tile_.size() > 1) {
       const int64_t extent = estimate(node_.shape.end()[-2]);
-      const int64_t tiles = (extent + kAccumulators - 1) / kAccumulators;
+      const int64_t tiles = (extent + most_accumulators() - 1) / most_accumulators();
       together = tile_.end()[-2] = (extent + tiles - 1) / tiles;
     }
-    if (node_.reduces() || cost_of(node_.value) < 2 * kAccumulators)
-      panels_.vectors = std::max<int64_t>(4 / together, 1);
+    const bool is_cheap = cost_of(node_.value) < (context_.target.is_c ? 4 : 2 * kAccumulators);
+    if (node_.reduces() || is_cheap)
+      panels_.vectors = std::max<int64_t>(std::min<int64_t>(4, most_accumulators()) / together, 1);
   }
 
   /// Whether no tile at `place` along the last tiled axis is ragged or reads padding along that axis.
@@ -80,7 +106,7 @@ class MapGenerator {
   }
 
   void split_off_borders(Indices places) {
-    if (!node_.reduces() || grid_.empty() || !grid_.back().is_const() || panels_.lanes == 1)
+    if (!node_.reduces() || grid_.empty() || !grid_.back().is_const() || !is_tiled_)
       return compute_row(places);
     const int64_t tiles = grid_.back().attribute();
     int64_t begin = 0;
@@ -153,13 +179,21 @@ class MapGenerator {
     return node_.weight.defined() ? term.is(0) : term == identity_of(node_.reducer, term.type());
   }
 
+  /// In C, the rows of a small window are written out too, as a loop over them would cost registers.
+  void for_each_index(const Shape& extents, bool may_unroll, const std::function<void(const Indices&)>& body) {
+    const int64_t count = element_count(extents).as_int().value_or(0);
+    const target::Target& target = context_.target;
+    if (!may_unroll || !target.is_c || target.goal == target::Goal::Flash || count == 0 || count > kMostUnrolledRows)
+      return builder_.loops("r", extents, body);
+    for (int64_t position = 0; position < count; ++position) body(unflatten(position, extents));
+  }
+
   void reduce(const std::vector<Point>& points) {
     Shape looped = node_.reduction;
     const int64_t window = looped.empty() ? 1 : looped.back().as_int().value_or(0);
-    const bool unrolled =
-        !looped.empty() && window > 0 && window <= kLongestUnrolledWindow && panels_.lanes > 1;
+    const bool unrolled = !looped.empty() && window > 0 && window <= kLongestUnrolledWindow && is_tiled_;
     if (unrolled) looped.pop_back();
-    builder_.loops("r", looped, [&](const Indices& outer) {
+    for_each_index(looped, unrolled, [&](const Indices& outer) {
       std::vector<Indices> steps(unrolled ? window : 1, outer);
       for (size_t step = 0; unrolled && step < steps.size(); ++step) steps[step].emplace_back(step);
       const std::optional<passes::PaddedRead> term = passes::as_padded_read(node_.term);
@@ -181,10 +215,12 @@ class MapGenerator {
     });
   }
 
+  /// Each term is loaded once and used by all the sums that have it, so that only weights stay in registers.
   void add_terms(const std::vector<Point>& points, const std::vector<Indices>& steps, const Expr& term) {
-    Block updates;
+    std::vector<std::pair<Expr, Block>> uses;
     for (const Point& point : points) {
-      Expr total = point.total;
+      Expr padding;  // and the sum of the integer weights that meet it
+      Expr padded_weights;
       for (const Indices& step : steps) {
         const auto at_step = [&](const Expr& expr) {
           return substitute(expr, passes::bind_axes(node_, point.indices, step));
@@ -194,11 +230,25 @@ class MapGenerator {
         };
         const Expr element = at_step(term);
         if (is_neutral(element)) continue;
-        total = accumulate(node_, total, vector(element),
-                           node_.weight.defined() ? vector(at_step(node_.weight)) : Expr());
+        const Expr weight = node_.weight.defined() ? vector(at_step(node_.weight)) : Expr();
+        if (element.is_const() && weight.defined() && is_integer(node_.accumulator_type)) {
+          const Expr wide = cast(node_.accumulator_type, weight);
+          padded_weights = padding.defined() ? padded_weights + wide : wide;
+          padding = cast(node_.accumulator_type, element);
+          continue;
+        }
+        auto use = std::ranges::find(uses, element, &std::pair<Expr, Block>::first);
+        if (use == uses.end()) use = uses.insert(uses.end(), {element, {}});
+        use->second.emplace_back(
+            Assign{point.total, accumulate(node_, point.total, vector(element), weight)});
       }
-      if (total != point.total) updates.emplace_back(Assign{point.total, total});
+      if (!padding.defined()) continue;
+      const int64_t value = padding.attribute();  // as a positive factor, it may be a shift
+      const Expr total = value < 0 ? point.total - padded_weights * -value : point.total + padded_weights * value;
+      uses.push_back({{}, {Assign{point.total, total}}});
     }
+    Block updates;
+    for (auto& [element, block] : uses) std::ranges::move(block, std::back_inserter(updates));
     builder_.add_together(std::move(updates));
   }
 
@@ -207,6 +257,7 @@ class MapGenerator {
   const Node& node_;
   std::vector<int64_t> tile_;
   Panels panels_;
+  bool is_tiled_;
   Shape grid_;  ///< tiles along each axis but the last
   Builder builder_;
 };

@@ -75,7 +75,8 @@ void Operands::declare(Kernel& kernel) const {
   std::vector<Expr>& parameters = kernel.function.parameters;
   for (const Argument& argument : arguments_) parameters.push_back(operands_.at(argument.tensor).pointer);
   std::vector<Expr> operands;
-  transform(kernel.function.body, [&](const Expr& expr) { return operands.emplace_back(expr); });
+  for (Block* block : {&kernel.function.body, &kernel.function.portable})
+    transform(*block, [&](const Expr& expr) { return operands.emplace_back(expr); });
   std::ranges::copy_if(subexpressions(operands), std::back_inserter(parameters), is_symbol);
 }
 

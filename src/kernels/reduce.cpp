@@ -35,8 +35,8 @@ void add_terms(const Context& context, const Node& node, const Indices& outputs,
 Kernel generate_reduce(const Context& context, const Nest& nest, int lanes) {
   const Node& node = nest.node;
   const int64_t length = estimate(node.reduction.back());
-  lanes = std::min(lanes,
-                   static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(length, lanes)))));
+  if (!context.target.is_c && length < lanes)
+    lanes = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(length)));
   const Panels panels{node.reduction.back(), lanes, std::clamp<int64_t>(length / lanes, 1, kMostAccumulators),
                       false};
   const Expr rows = element_count(node.shape);

@@ -1,9 +1,12 @@
 #include "passes/analysis.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/loops.h"
+#include "ir/evaluate.h"
 #include "ir/rewrite.h"
+#include "ir/semantics.h"
 
 namespace ingot::passes {
 
@@ -21,6 +24,12 @@ std::vector<bool> find_constants(const Graph& graph) {
                    std::ranges::none_of(subexpressions({node.value, node.term, node.weight}), is_symbol);
   }
   return constant;
+}
+
+bool reads_only_constants(const std::vector<bool>& constant, const Expr& expr) {
+  return std::ranges::all_of(find_all(Op::Read, {expr}), [&](const Expr& read) {
+    return tensor_of(read) < std::ssize(constant) && constant[tensor_of(read)];
+  });
 }
 
 int64_t element_estimate(const Shape& shape) { return estimate(element_count(shape)); }
@@ -91,6 +100,29 @@ std::optional<PaddedRead> as_padded_read(const Expr& expr) {
     return PaddedRead{expr.arg(1), expr.arg(0), expr.arg(2)};
   }
   return {};
+}
+
+Interval range_of_constant(Graph& graph, TensorId constant) {
+  const Node values{.dtype = graph[constant].dtype, .data = evaluate(graph, {constant}).front()};
+  std::vector<Cell> positions(values.data.size() / size_of(values.dtype));
+  std::iota(positions.begin(), positions.end(), 0);
+  std::vector<Cell> cells(positions.size());
+  load_cells(values.dtype, values.data.view(), positions.data(), cells);
+  if (cells.empty()) return {0, 0};
+  const auto [least, greatest] = std::ranges::minmax(cells);
+  return {least, greatest};
+}
+
+int64_t largest_weight_sum(Graph& graph, const Node& node) {
+  Shape shape = node.shape;
+  for (size_t axis = 0; const Expr& index : node.axes()) {
+    if (!contains(node.weight, index)) shape[axis] = 1;
+    ++axis;
+  }
+  const Tensor sums = graph.reduce(shape, Op::Add, node.reduction, [&](const Indices&, const Indices&) {
+    return abs(cast(DType::I64, node.weight));
+  });
+  return range_of_constant(graph, sums.id()).max;
 }
 
 Expr materialize(Graph& graph, const Expr& value, const Indices& variables, const Shape& extents) {

@@ -12,6 +12,9 @@ namespace ingot::passes {
 /// For each tensor that the results need, whether it can be computed at compile time.
 std::vector<bool> find_constants(const ir::Graph& graph);
 
+/// Whether all the tensors that an Expr reads are.
+bool reads_only_constants(const std::vector<bool>& constant, const ir::Expr& expr);
+
 /// Typical sizes, for cost models.
 int64_t element_estimate(const ir::Shape& shape);
 int64_t byte_estimate(const ir::Node& node);
@@ -43,6 +46,11 @@ struct PaddedRead {
   ir::Expr padding;
 };
 std::optional<PaddedRead> as_padded_read(const ir::Expr& expr);
+
+/// The least and the greatest element of a constant integer tensor.
+ir::Interval range_of_constant(ir::Graph& graph, ir::TensorId constant);
+/// The largest sum of the magnitudes of one output's weights, for an integer Contract whose are constant.
+int64_t largest_weight_sum(ir::Graph& graph, const ir::Node& node);
 
 /// A new tensor that holds `value` for each value of `variables`, and the Read that stands for `value`.
 ir::Expr materialize(ir::Graph& graph, const ir::Expr& value, const ir::Indices& variables,

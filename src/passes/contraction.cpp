@@ -56,7 +56,7 @@ MacUnit find_unit(const Node& node, const target::Target& target, Accept accept)
     }
   }
   const bool fused = is_float(node.accumulator_type) && target.has_fma();
-  return {node.term.dtype(), node.weight.dtype(), lanes, 1, fused ? 1 : 2};
+  return {node.term.dtype(), node.weight.dtype(), lanes, 1, target.is_c ? 0 : fused ? 1 : 2};
 }
 
 }  // namespace
@@ -82,6 +82,9 @@ Shape extents_of(const Node& node, const std::vector<size_t>& axes) {
 }
 
 int lanes_of(const target::Target& target, DType dtype) {
+  const bool is_in_helium =
+      size_of(dtype) <= 4 && !is_half(dtype) && (!is_float(dtype) || target.has("mve.fp"));
+  if (target.is_c && !is_in_helium) return 1;
   return std::max(target.vector_bits / 8 / size_of(dtype), 1);
 }
 
@@ -103,11 +106,14 @@ MacUnit mac_unit_of(const Node& node, const target::Target& target) {
 RegisterTile choose_tile(int64_t rows, int64_t channels, bool evenly_spaced, const MacUnit& unit,
                          const target::Target& target) {
   if (unit.lanes == 1) {
-    const int64_t height = std::min<int64_t>(rows, 2);
-    return {height, std::min(channels, 4 / height), static_cast<double>(rows * channels)};
+    const int64_t side = unit.term == DType::F32 && target.has("fp") ? 4 : 2;  // an FPU has 32 registers
+    const int64_t height = std::min(rows, side);
+    return {height, std::min({channels, side * side / height, 2 * side}),
+            static_cast<double>(rows * channels)};
   }
   constexpr int64_t kMostVectors = 8;
-  const int64_t most_rows = std::min<int64_t>(rows, evenly_spaced ? 14 : 8);  // each pointer takes a register
+  // Each pointer takes a register, and so does each term on Helium.
+  const int64_t most_rows = std::min<int64_t>(rows, target.is_c ? 4 : evenly_spaced ? 14 : 8);
   const int64_t all_vectors = (channels + unit.lanes - 1) / unit.lanes;
   RegisterTile best{1, 1, std::numeric_limits<double>::infinity()};
   for (int64_t vectors = 1; vectors <= std::min(all_vectors, kMostVectors); ++vectors) {

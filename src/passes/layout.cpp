@@ -9,6 +9,7 @@
 #include "passes/analysis.h"
 #include "passes/axis_order.h"
 #include "passes/passes.h"
+#include "passes/patches.h"
 
 namespace ingot::passes {
 namespace {
@@ -29,8 +30,8 @@ std::optional<size_t> own_axis(const Node& node, const Expr& user, const Expr& o
 
 class Layouts {
  public:
-  explicit Layouts(Graph& graph)
-      : graph_(graph), constant_(find_constants(graph)), first_new_(graph.size()) {}
+  Layouts(Graph& graph, const target::Target& target)
+      : graph_(graph), target_(target), constant_(find_constants(graph)), first_new_(graph.size()) {}
 
   void run() {
     for (const TensorId id : graph_.order()) {
@@ -175,6 +176,8 @@ class Layouts {
     const std::optional<PaddedRead> term = as_padded_read(node.term);
     if (!term || !own_axis(node, node.weight, node.term) || is_streamable(node, inline_views(node.term)))
       return;
+    if (!node.reduction.empty() && patch_layout(node, target_) && as_padded_read(inline_views(node.term)))
+      return;
     const Expr whole = in_bounds(term->read.args(), graph_[tensor_of(term->read)].shape);
     if (term->inside.is(1) || term->inside == whole) node.term = store_padded(node, *term);
   }
@@ -202,12 +205,13 @@ class Layouts {
   }
 
   Graph& graph_;
+  const target::Target& target_;
   std::vector<bool> constant_;
   TensorId first_new_;  ///< nodes from this one on were added here
 };
 
 }  // namespace
 
-void choose_layouts(Graph& graph) { Layouts(graph).run(); }
+void choose_layouts(Graph& graph, const target::Target& target) { Layouts(graph, target).run(); }
 
 }  // namespace ingot::passes

@@ -7,6 +7,7 @@
 #include "passes/analysis.h"
 #include "passes/contraction.h"
 #include "passes/passes.h"
+#include "passes/patches.h"
 
 namespace ingot::passes {
 namespace {
@@ -90,8 +91,14 @@ void pack_operands(Graph& graph, const target::Target& target) {
     const std::optional<PaddedRead> term = roles ? as_padded_read(node.term) : std::nullopt;
     if (constant[id] || !roles || !term) continue;
     graph.work_for(node);
-    const bool constant_weight = std::ranges::all_of(
-        find_all(Op::Read, {node.weight}), [&](const Expr& read) { return constant[tensor_of(read)]; });
+    const bool constant_weight = reads_only_constants(constant, node.weight);
+    if (node.reduction.empty()) node.reduction = {1};
+    if (patch_layout(node, target)) {
+      pack_for_patches(graph, node,
+                       constant_weight && std::ranges::none_of(subexpressions({node.weight}), is_symbol),
+                       target);
+      continue;
+    }
     const MacUnit unit = choose_mac_unit(node, target, constant_weight);
     const RegisterTile tile =
         choose_tile(element_estimate(extents_of(node, roles->rows)), estimate(node.shape.back()),
@@ -100,7 +107,6 @@ void pack_operands(Graph& graph, const target::Target& target) {
     if (!roles->rows.empty()) node.tile[roles->rows.back()] = tile.rows;
     node.tile.back() = tile.vectors * unit.lanes;
 
-    if (node.reduction.empty()) node.reduction = {1};
     if (unit.term != node.term.dtype()) convert_term(graph, node, *term, unit.term);
     lengthen_inner_run(graph, node, unit.depth);
     const bool usable_in_place =

@@ -13,7 +13,7 @@ namespace ingot::passes {
 void simplify(ir::Graph& graph);
 
 /// Inlines every view, and orders each node's axes as its source lies in memory. Transposes cancel that way.
-void choose_layouts(ir::Graph& graph);
+void choose_layouts(ir::Graph& graph, const target::Target& target = {});
 
 /// Joins nodes by substitution, up to `max_layers` of the model's layers in each.
 void fuse(ir::Graph& graph, int64_t max_layers);
@@ -32,6 +32,12 @@ void pack_operands(ir::Graph& graph, const target::Target& target);
 
 /// Gives the constant parts of Exprs, and small operands that would be gathered, tensors of their own.
 void hoist_operands(ir::Graph& graph, const target::Target& target);
+
+/// Gives the fixed-point scaling of integers a cheaper formula, where it is known to give the same results.
+void simplify_rescaling(ir::Graph& graph);
+
+/// For C: joins the constants that a node has for each channel, so that one pointer reaches them all.
+void join_channel_constants(ir::Graph& graph, const target::Target& target);
 
 /// Computes all that does not depend on the inputs.
 void fold_constants(ir::Graph& graph);

@@ -189,7 +189,7 @@ void apply_winograd(Graph& graph, const target::Target& target) {
   // A gain must be clear to be worth larger weights and a digit of accuracy. Scalar targets are short of
   // memory.
   constexpr double kLeastGain = 1.2;
-  if (lanes_of(target, DType::F32) == 1) return;
+  if (target.is_c || lanes_of(target, DType::F32) == 1) return;
   const std::vector<bool> constant = find_constants(graph);
   const std::vector<Variant> all = variants();
   for (const TensorId id : graph.order()) {

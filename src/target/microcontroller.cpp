@@ -10,11 +10,29 @@
 namespace ingot::target {
 namespace {
 
-// The general registers that a kernel's inner loop can count on.
-const std::map<std::string, int> kRegistersOfCore = {
-    {"cortex-m0", 8},    {"cortex-m0plus", 8}, {"cortex-m1", 8},   {"cortex-m23", 8},
-    {"cortex-m3", 13},   {"cortex-m4", 13},    {"cortex-m7", 13},  {"cortex-m33", 13},
-    {"cortex-m35p", 13}, {"cortex-m52", 13},   {"cortex-m55", 13}, {"cortex-m85", 13},
+struct Core {
+  int scalar_registers = 0;
+  std::vector<std::string> features;
+};
+
+const Core kBaseline = {8, {}};
+const Core kMainline = {13, {"unaligned"}};
+const Core kDsp = {13, {"unaligned", "fp", "dsp"}};
+const Core kHelium = {13, {"unaligned", "fp", "dsp", "mve", "mve.fp"}};
+
+const std::map<std::string, Core> kCores = {
+    {"cortex-m0", kBaseline},  {"cortex-m0plus", kBaseline}, {"cortex-m1", kBaseline},
+    {"cortex-m23", kBaseline}, {"cortex-m3", kMainline},     {"cortex-m4", kDsp},
+    {"cortex-m7", kDsp},       {"cortex-m33", kDsp},         {"cortex-m35p", kDsp},
+    {"cortex-m52", kHelium},   {"cortex-m55", kHelium},      {"cortex-m85", kHelium},
+};
+
+// What each of gcc's suffixes takes away.
+const std::map<std::string, std::vector<std::string>> kRemovals = {
+    {"+nofp+", {"fp", "mve.fp"}},
+    {"+nodsp+", {"dsp", "mve", "mve.fp"}},
+    {"+nomve+", {"mve", "mve.fp"}},
+    {"+nomve.fp+", {"mve.fp"}},
 };
 
 const std::map<std::string, std::string> kCoreOfArchitecture = {
@@ -57,13 +75,25 @@ Target resolve_c(const Options& options) {
     }
     target.tune_cpu = "rv32";
     target.base_cpu = architecture;
-    target.vector_registers = architecture[4] == 'e' ? 12 : 28;
+    target.scalar_registers = architecture[4] == 'e' ? 12 : 28;
+    if (architecture.substr(0, architecture.find_first_of("_zx")).find_first_of("fg") != std::string::npos)
+      target.features = {"fp"};
     target.text += " -march=" + architecture;
   } else if (!cpu.empty() || !architecture.empty()) {
     const std::string implied =
         architecture.empty() ? "" : look_up(kCoreOfArchitecture, "march", architecture);
     target.base_cpu = cpu.empty() ? implied : cpu;
-    target.vector_registers = look_up(kRegistersOfCore, "mcpu", target.base_cpu);
+    const Core& core = look_up(kCores, "mcpu", target.base_cpu);
+    target.scalar_registers = core.scalar_registers;
+    target.features = core.features;
+    for (const auto& [suffix, removed] : kRemovals) {
+      if ((target.base_cpu + "+").find(suffix) == std::string::npos) continue;
+      for (const std::string& feature : removed) std::erase(target.features, feature);
+    }
+    if (target.has("mve")) {
+      target.vector_bits = 128;
+      target.vector_registers = 8;
+    }
     target.tune_cpu = target.base_cpu.substr(0, target.base_cpu.find('+'));
     target.text += " -mcpu=" + target.base_cpu;
   }

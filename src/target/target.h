@@ -15,17 +15,19 @@ enum class Goal : uint8_t { Balanced, Speed, Ram, Flash };
 /// All that code generation knows about a machine.
 struct Target {
   std::string text;   ///< a target string that gives this same target on any machine
-  bool is_c = false;  ///< the output is C source, with scalar kernels
+  bool is_c = false;  ///< the output is C source
   std::string triple;
   /// LLVM's "target-cpu": the architecture's baseline, so that it implies no feature of its own. For C,
   /// gcc's -mcpu or -march, such as "cortex-m55+nomve" or "rv32imc"; empty for any processor.
   std::string base_cpu;
   std::string tune_cpu;  ///< LLVM's "tune-cpu". For C, the core: "cortex-m55" or "rv32"
   /// What generated code may use beyond the baseline, by LLVM's names. The runtime checks each on loading.
+  /// For C they are "unaligned", "fp", "dsp", "mve" and "mve.fp", and the preprocessor checks them.
   std::vector<std::string> features;
   int vector_bits = 128;
   int vector_registers = 16;
-  int64_t l1_bytes = 0;  ///< of data, for one core
+  int scalar_registers = 13;  ///< for C: the general ones that an inner loop can count on
+  int64_t l1_bytes = 0;       ///< of data, for one core
   int64_t l2_bytes = 0;
   Goal goal = Goal::Balanced;
 

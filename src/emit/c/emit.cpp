@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "emit/c/assembly.h"
 #include "emit/c/expressions.h"
 #include "emit/c/specialize.h"
 #include "support/error.h"
@@ -70,7 +71,8 @@ Variables written_pointers(ir::Function& function, const Kernels& kernels) {
       [](const auto&) {},
   };
   for (size_t known = -1; std::exchange(known, written.size()) != written.size();) {
-    for_each_statement(function.body, [&](const ir::Stmt& stmt) { ir::visit(stmt, cases); });
+    for (Block* block : {&function.body, &function.portable})
+      for_each_statement(*block, [&](const ir::Stmt& stmt) { ir::visit(stmt, cases); });
   }
   return written;
 }
@@ -93,13 +95,14 @@ void cover_whole_output(Kernel& kernel) {
     for (ir::Launch* launch : kernel.launches) launch->arguments.push_back(launch->split.*size);
   }
   specialize(kernel.function->body, known);
+  specialize(kernel.function->portable, {});
 }
 
 class FunctionWriter {
  public:
   FunctionWriter(Prelude& prelude, Variables written, const Kernels& kernels,
                  const std::vector<Layers>& layers)
-      : expressions_(prelude, std::move(written)), kernels_(kernels), layers_(layers) {}
+      : prelude_(prelude), expressions_(prelude, std::move(written)), kernels_(kernels), layers_(layers) {}
 
   std::vector<std::string> declare_parameters(const ir::Function& function) {
     std::vector<std::string> declarations;
@@ -121,11 +124,22 @@ class FunctionWriter {
   }
 
   void operator()(const ir::Assign& assign) {
-    const std::string value = operands({assign.value})[0].text;
+    std::string value = operands({assign.value})[0].text;
+    const ir::Op op = assign.value.op();
+    const bool accumulates = (op == ir::Op::Add || op == ir::Op::Sub) && assign.value.arg(0) == assign.variable;
+    if (accumulates && assign.value.dtype() == ir::DType::I32 && !prelude_.target().tune_cpu.empty()) {
+      const char* name = assign.value.type().is_vector() ? "lanes_in_order" : "in_order";
+      value = fmt::format("{}({})", prelude_.function(name, ir::DType::I32), value);
+    }
     line(fmt::format("{} = {};", expressions_.name_of(assign.variable), value));
   }
 
   void operator()(const ir::Store& store) {
+    if (store.value.type().is_vector()) {
+      const Code statement = expressions_.write(store);
+      define_temporaries();
+      return line(statement.text + ";");
+    }
     if (!store.mask.is(1)) {
       return (*this)(
           ir::If{store.mask, {ir::Store{store.pointer, store.index, store.value, ir::bool_const(true)}}});
@@ -135,6 +149,11 @@ class FunctionWriter {
   }
 
   void operator()(const ir::Prefetch&) {}
+
+  void operator()(const ir::DotLoop& loop) {
+    for (const std::string& text : spell_dot_loop(loop, [&](const Expr& x) { return operands({x})[0].text; }))
+      line(text);
+  }
 
   void operator()(const ir::For& loop) {
     const std::vector<Code> range = operands({loop.begin, loop.end});
@@ -176,9 +195,13 @@ class FunctionWriter {
  private:
   void line(const std::string& text) { text_ += std::string(2 * depth_, ' ') + text + '\n'; }
 
+  void define_temporaries() {
+    for (const std::string& definition : expressions_.take_definitions()) line(definition);
+  }
+
   std::vector<Code> operands(const std::vector<Expr>& exprs) {
     std::vector<Code> codes = expressions_.write(exprs);
-    for (const std::string& definition : expressions_.take_definitions()) line(definition);
+    define_temporaries();
     return codes;
   }
 
@@ -189,6 +212,7 @@ class FunctionWriter {
     --depth_;
   }
 
+  Prelude& prelude_;
   ExpressionWriter expressions_;
   const Kernels& kernels_;
   const std::vector<Layers>& layers_;
@@ -211,14 +235,15 @@ std::string after_each_step(std::string host, std::string_view function) {
   return host;
 }
 
-Source emit(ir::Program program, const std::string& prefix, const std::vector<Layers>& layers) {
+Source emit(ir::Program program, const std::string& prefix, const std::vector<Layers>& layers,
+            const target::Target& target) {
   program.host.name = "run_model";
   if (program.state.defined()) program.host.parameters.push_back(program.state);
-  return emit(std::move(program.kernels), {std::move(program.host)}, prefix, layers);
+  return emit(std::move(program.kernels), {std::move(program.host)}, prefix, layers, target);
 }
 
 Source emit(std::vector<ir::Function> functions, std::vector<ir::Function> hosts, const std::string& prefix,
-            const std::vector<Layers>& layers) {
+            const std::vector<Layers>& layers, const target::Target& target) {
   Kernels kernels;
   for (ir::Function& function : functions) kernels[function.name] = {&function, prefix + function.name};
   for (ir::Function& host : hosts) {
@@ -229,13 +254,15 @@ Source emit(std::vector<ir::Function> functions, std::vector<ir::Function> hosts
     });
   }
 
-  Prelude kernel_prelude;
-  Prelude host_prelude;
+  Prelude kernel_prelude(target);
+  Prelude host_prelude(target);
   std::string definitions;
   std::string declarations;
   for (ir::Function& function : functions) {
     Kernel& kernel = kernels.at(function.name);
     if (kernel.launches.empty()) continue;
+    if (!function.portable.empty() && !can_spell(function.body, target))
+      function.body = std::exchange(function.portable, {});
     cover_whole_output(kernel);
     kernel.written = written_pointers(function, kernels);
     FunctionWriter in_host(host_prelude, kernel.written, kernels, layers);
@@ -247,7 +274,14 @@ Source emit(std::vector<ir::Function> functions, std::vector<ir::Function> hosts
     }
     FunctionWriter writer(kernel_prelude, kernel.written, kernels, layers);
     definitions += signature(kernel, writer);
-    definitions += fmt::format(" {{\n{}}}\n", writer.body(function.body));
+    std::string body = writer.body(function.body);
+    if (!function.portable.empty()) {
+      FunctionWriter fallback(kernel_prelude, kernel.written, kernels, layers);
+      fallback.declare_parameters(function);
+      body = fmt::format("#ifdef {}\n{}#else\n{}#endif\n", kernel_prelude.core_macro(), body,
+                         fallback.body(function.portable));
+    }
+    definitions += fmt::format(" {{\n{}}}\n", body);
   }
 
   std::string callers;

@@ -1,5 +1,7 @@
 #include "emit/c/expressions.h"
 
+#include <fmt/args.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -59,16 +61,19 @@ std::vector<Expr> origins_of(const Expr& pointer) {
   return origins;
 }
 
-std::vector<Code> ExpressionWriter::write(const std::vector<Expr>& operands) {
+void ExpressionWriter::count_uses(const std::vector<Expr>& operands) {
   uses_.clear();
   codes_.clear();
   widths_.clear();
   for (const Expr& operand : operands) ++uses_[operand];
   for (const Expr& expr : subexpressions(operands)) {
-    if (expr.type().is_vector()) bug("C has no vectors: {}", to_string(expr));
     if (is_float(expr.dtype()) && !expr.type().pointer) prelude_.use_floats();
     for (const Expr& argument : expr.args()) ++uses_[argument];
   }
+}
+
+std::vector<Code> ExpressionWriter::write(const std::vector<Expr>& operands) {
+  count_uses(operands);
   std::vector<Code> codes;
   codes.reserve(operands.size());
   for (const Expr& operand : operands) codes.push_back(uses_[operand] > 1 ? code(operand) : spell(operand));
@@ -127,6 +132,9 @@ std::string ExpressionWriter::pointer_type(const Expr& pointer) {
 std::string ExpressionWriter::declaration(const Expr& expr, DType dtype, const std::string& name,
                                           bool is_mutable) {
   if (expr.type().pointer) return fmt::format("{} {}", pointer_type(expr), name);
+  if (expr.type().is_vector())
+    return fmt::format("{}{} {}", is_mutable ? "" : "const ", vector_type(expr.type(), prelude_).value_or(""),
+                       name);
   return fmt::format("{}{} {}", is_mutable ? "" : "const ", dtype == DType::Bool ? "int" : value_type(dtype),
                      name);
 }
@@ -143,7 +151,26 @@ Code ExpressionWriter::code(const Expr& expr) {
   return codes_[expr] = result;
 }
 
+Code ExpressionWriter::fill(const std::optional<Spelling>& spelling) {
+  if (!spelling) bug("C has no spelling for a vector");
+  fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+  for (const Expr& operand : spelling->operands) {
+    if (spelling->pattern.find("{0}") != spelling->pattern.rfind("{0}")) uses_[operand] += 2;
+    arguments.push_back(code(operand).at(operand.type().pointer ? Binding::Sum : Binding::Prefix));
+  }
+  return {fmt::vformat(spelling->pattern, arguments), Binding::Prefix};
+}
+
+Code ExpressionWriter::write(const ir::Store& store) {
+  count_uses({store.pointer, store.index, store.value, store.mask});
+  return fill(spell_vector(store, prelude_));
+}
+
 Code ExpressionWriter::spell(const Expr& expr) {
+  if (expr.op() == Op::Fold || (expr.type().is_vector() && expr.op() != Op::Var))
+    return fill(spell_vector(expr, prelude_));
+  if (const std::optional<int> bits = saturated_bits(expr))
+    return call("saturate", *bits == 8 ? DType::I8 : DType::I16, {expr.arg(0).arg(0)});
   switch (expr.op()) {
     case Op::Const: return constant(expr);
     case Op::Var: find(expr).was_read = true; return {name_of(expr)};
@@ -220,7 +247,12 @@ Code ExpressionWriter::arithmetic(const Expr& expr, DType dtype) {
   const bool cannot_overflow = is_float(dtype) || is_position || dtype == DType::U32 || dtype == DType::U64 ||
                                (expr.dtype() != DType::Index && expr.bounds() != range_of(dtype));
   switch (expr.op()) {
-    case Op::Add: return cannot_overflow ? sum(expr) : function("add");
+    case Op::Add:
+      if (const Expr& high = expr.arg(0); high.op() == Op::RoundingHighMul)
+        return call("scale", dtype, {high.arg(0), high.arg(1), expr.arg(1)});
+      return cannot_overflow ? sum(expr) : function("add");
+    case Op::RoundingHighMul:
+      return call("scale", dtype, {expr.arg(0), expr.arg(1), ir::int_const(dtype, 0)});
     case Op::Sub: return cannot_overflow ? infix(expr, "-", Binding::Sum) : function("sub");
     case Op::Mul: return cannot_overflow ? infix(expr, "*", Binding::Product) : function("mul");
     case Op::Div:
@@ -228,6 +260,7 @@ Code ExpressionWriter::arithmetic(const Expr& expr, DType dtype) {
       if (expr.dtype() == DType::Index) return index_division(expr, dtype);
       return cut(infix(expr, ir::name_of(expr.op()), Binding::Product));
     case Op::Fma: {
+      if (dtype == DType::F32 && prelude_.target().has("fp")) return function("fma");
       const std::string product = infix(expr, "*", Binding::Product).text;
       return {fmt::format("{} + {}", product, code(expr.arg(2)).at(Binding::Product)), Binding::Sum};
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "emit/c/prelude.h"
+#include "emit/c/vectors.h"
 #include "ir/expr.h"
 #include "support/c_text.h"
 
@@ -35,6 +36,8 @@ class ExpressionWriter {
 
   /// The operands of one statement. What they share or is long is named first: see `take_definitions`.
   std::vector<Code> write(const std::vector<ir::Expr>& operands);
+  /// A Store of a vector.
+  Code write(const ir::Store& store);
   /// The lines that must come before what has been written since the last call.
   std::vector<std::string> take_definitions() { return std::exchange(definitions_, {}); }
 
@@ -59,6 +62,8 @@ class ExpressionWriter {
   std::string pointer_type(const ir::Expr& pointer);
   std::string declaration(const ir::Expr& expr, ir::DType dtype, const std::string& name, bool is_mutable);
 
+  void count_uses(const std::vector<ir::Expr>& operands);
+  Code fill(const std::optional<Spelling>& spelling);
   Code code(const ir::Expr& expr);
   Code spell(const ir::Expr& expr);
   Code constant(const ir::Expr& expr);

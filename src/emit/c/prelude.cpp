@@ -35,6 +35,56 @@ const std::vector<Definition>& integer_functions() {
       {"floor_mod", {"floor_div"}, R"({T} floor_mod_{t}({T} a, {T} b) {{
   return b == 0 ? 0 : a - floor_div_{t}(a, b) * b;
 }})"},
+      {"scale", {}, R"({T} scale_{t}({T} a, {T} b, {T} c) {{
+#if defined(__GNUC__) && defined(__ARM_FEATURE_DSP) && defined(__thumb2__)
+  {T} sum;
+  __asm__("smmlar %0, %1, %2, %3" : "=r"(sum) : "r"(a), "r"(b), "r"(c));
+  return sum;
+#else
+  return ({T})((((uint64_t)({U})c << 32 | 0x80000000u) + (uint64_t)((int64_t)a * b)) >> 32);
+#endif
+}})"},
+      {"in_order", {}, R"({T} in_order_{t}({T} sum) {{
+#if defined(__GNUC__) && (defined(__thumb__) || defined(__riscv))
+  __asm__ volatile("" : "+r"(sum)); /* Regrouping the sums would take more registers than there are. */
+#endif
+  return sum;
+}})"},
+      {"saturate", {}, R"(int32_t saturate_{t}(int32_t x) {{
+#if defined(__GNUC__) && defined(__ARM_FEATURE_SAT) && defined(__thumb2__)
+  __asm__("ssat %0, #{bits}, %1" : "=r"(x) : "r"(x) : "cc");
+  return x;
+#else
+  return x < INT{bits}_MIN ? INT{bits}_MIN : x > INT{bits}_MAX ? INT{bits}_MAX : x;
+#endif
+}})"},
+  };
+  return table;
+}
+
+/// These are defined only under the core's macro.
+const std::vector<Definition>& word_functions() {
+  static const std::vector<Definition> table = {
+      {"load_word", {}, R"({U} load_word_{t}(const void* bytes) {{
+  {U} word;
+  __builtin_memcpy(&word, bytes, 4);
+  return word;
+}})"},
+      {"store_word",
+       {},
+       "void store_word_{t}(void* bytes, {U} word) {{ __builtin_memcpy(bytes, &word, 4); }}"},
+      {"lanes_in_order", {}, R"(int32x4_t lanes_in_order_{t}(int32x4_t sums) {{
+  __asm__ volatile("" : "+w"(sums));
+  return sums;
+}})"},
+      {"even_bytes", {}, R"({U} even_bytes_{t}({U} word) {{
+  __asm__("{sign}xtb16 %0, %1" : "=r"(word) : "r"(word));
+  return word;
+}})"},
+      {"odd_bytes", {}, R"({U} odd_bytes_{t}({U} word) {{
+  __asm__("{sign}xtb16 %0, %1, ror #8" : "=r"(word) : "r"(word));
+  return word;
+}})"},
   };
   return table;
 }
@@ -53,6 +103,13 @@ const std::vector<Definition>& float_functions() {
 }})"},
       {"min", {}, "{T} min_{t}({T} a, {T} b) {{ return a < b || a != a ? a : b; }}"},
       {"max", {}, "{T} max_{t}({T} a, {T} b) {{ return a > b || a != a ? a : b; }}"},
+      {"fma", {}, R"({T} fma_{t}({T} a, {T} b, {T} c) {{
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && (defined(__ARM_FEATURE_FMA) || defined(__riscv_flen))
+  return __builtin_fmaf(a, b, c);
+#else
+  return a * b + c;
+#endif
+}})"},
       {"abs", {"to_bits", "from_bits"}, R"({T} abs_{t}({T} x) {{
   return from_bits_{t}(to_bits_{t}(x) << 1 >> 1);
 }})"},
@@ -90,18 +147,41 @@ std::string_view value_type(DType dtype) {
 std::string Prelude::function(std::string_view name, DType dtype) {
   const std::string full_name = fmt::format("{}_{}", name, short_name(dtype));
   if (!defined_.insert(full_name).second) return full_name;
-  const std::vector<Definition>& table = is_float(dtype) ? float_functions() : integer_functions();
+  const bool needs_core = std::ranges::count(word_functions(), name, &Definition::name) > 0;
+  const std::vector<Definition>& table = needs_core        ? word_functions()
+                                         : is_float(dtype) ? float_functions()
+                                                           : integer_functions();
   const auto definition = std::ranges::find(table, name, &Definition::name);
   if (definition == table.end() || dtype == DType::F16 || dtype == DType::BF16) {
     bug("C has no {} of {}", name, name_of(dtype));
   }
   for (const std::string_view used : definition->uses) function(used, dtype);
   const bool wide = size_of(dtype) == 8;
-  functions_ += "static inline ";
-  functions_ += fmt::format(fmt::runtime(definition->text), fmt::arg("T", value_type(dtype)),
-                            fmt::arg("t", short_name(dtype)), fmt::arg("U", wide ? "uint64_t" : "uint32_t"));
-  functions_ += '\n';
+  (needs_core ? core_functions_ : functions_) += fmt::format(
+      fmt::runtime("HELPER " + std::string(definition->text) + "\n"), fmt::arg("T", value_type(dtype)),
+      fmt::arg("t", short_name(dtype)), fmt::arg("U", wide ? "uint64_t" : "uint32_t"),
+      fmt::arg("bits", 8 * size_of(dtype)), fmt::arg("sign", is_signed(dtype) ? 's' : 'u'));
   return full_name;
+}
+
+std::string_view Prelude::core_macro() {
+  uses_core_ = true;
+  return "CORE_KERNELS";
+}
+
+std::string Prelude::core_text() const {
+  if (!uses_core_) return "";
+  std::string features = target_.has("dsp") ? " && defined(__ARM_FEATURE_DSP)" : "";
+  if (target_.has("mve"))
+    features = fmt::format(" && \\\n    defined(__ARM_FEATURE_MVE) && __ARM_FEATURE_MVE >= {}",
+                           target_.has("mve.fp") ? 3 : 1);
+  return fmt::format(R"(
+/* Other compilers and processors get plain loops, with the same results. */
+#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARMEL__) && defined(__ARM_FEATURE_UNALIGNED){}
+#define CORE_KERNELS
+{}{}#endif
+)",
+                     features, target_.has("mve") ? "#include <arm_mve.h>\n" : "", core_functions_);
 }
 
 std::string Prelude::memory_type(DType dtype) {
@@ -130,8 +210,16 @@ std::string Prelude::text() const {
 #pragma GCC optimize("no-fast-math")
 #endif
 )";
-  return fmt::format("#include <stdint.h>\n{}{}{}{}{}", uses_floats_ ? kExactFloats : "",
-                     types_.empty() ? "" : kMayAlias, types_, functions_.empty() ? "" : "\n", functions_);
+  constexpr std::string_view kHelper = R"(
+#ifdef __GNUC__
+#define HELPER static inline __attribute__((__always_inline__, __unused__))
+#else
+#define HELPER static inline
+#endif
+)";
+  return fmt::format("#include <stdint.h>\n{}{}{}{}{}{}", uses_floats_ ? kExactFloats : "",
+                     types_.empty() ? "" : kMayAlias, types_,
+                     functions_.empty() && core_functions_.empty() ? "" : kHelper, functions_, core_text());
 }
 
 }  // namespace ingot::emit::c

@@ -6,6 +6,7 @@
 
 #include "emit/native/values.h"
 #include "ingot/abi.h"
+#include "support/error.h"
 
 namespace ingot::emit {
 namespace {
@@ -80,6 +81,8 @@ class FunctionEmitter {
     builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
                              {values_.emit(prefetch.pointer), for_reading, into_l2, data});
   }
+
+  void operator()(const ir::DotLoop&) { bug("a DotLoop is for target c"); }
 
   void operator()(const ir::For& loop) {
     Value* begin = values_.emit(loop.begin);
