@@ -24,7 +24,7 @@ void Builder::add_together(Block statements) {
     std::vector<Expr> args = expr.args();
     for (Expr& arg : args) arg = name_shared(arg);
     const Expr rebuilt = with_args(expr, std::move(args));
-    const bool shared = uses[expr] > 1 && expr.type() != Type(DType::Index);
+    const bool shared = uses[expr] > 1 && expr.op() != Op::Var && expr.type() != Type(DType::Index);
     return done[expr] = shared ? let("t", rebuilt) : rebuilt;
   };
   for (Stmt& stmt : statements) {
