@@ -50,7 +50,7 @@ std::vector<Flag> CompileFlags::flags() {
        "1 turns on fuse; 3 also fold-scales, prune and winograd",
        "N",
        {"0", "1", "2", "3"}},
-      {"--disabled-pass", &disabled_passes_, "Any of: fuse, fold-scales, prune, winograd", "PASS,..."},
+      {"--disabled-pass", &disabled_passes_, "Any of: fuse, fold-scales, prune, winograd, bands", "PASS,..."},
       {"--pass-config", &choices_.pass_config, "See `ingot list passes`; repeatable", "NAME=VALUE"},
   };
   for (const std::vector<Flag>& more : {firmware_flags(), registry_flags(), flags_of_tvm_alone()})
@@ -66,6 +66,8 @@ std::vector<Flag> CompileFlags::firmware_flags() {
       {"--module-name", [this](const std::string& name) { module_name_ = name; },
        "The <mod> of tvmgen_<mod>_run; by default, default", "NAME"},
       {"--optimize", &choices_.goal, "What matters most", "GOAL", {"balanced", "speed", "ram", "flash"}},
+      {"--ram-limit", &choices_.ram_limit,
+       "Take the fastest plan whose workspace, inputs, outputs, state and stack fit", "BYTES"},
       {"--workspace-pools", &pools.workspace, "Memories for activations, best first", "POOL,..."},
       {"--workspace-pools-size-hint-bytes", &pools.workspace_limits, "A hard limit", "POOL:N"},
       {"--workspace-pools-targets", &pools.targets, "Optional, since there is only c", "POOL:c"},
@@ -107,7 +109,8 @@ std::vector<Flag> CompileFlags::flags_of_tvm_alone() {
 bool CompileFlags::change_the_code() const {
   return choices_.target != "llvm" || !choices_.executor.empty() || !choices_.runtime.empty() ||
          !choices_.flags.empty() || !choices_.pass_config.empty() || !input_shapes_.empty() ||
-         opt_level_ != "3" || !disabled_passes_.empty();
+         opt_level_ != "3" || !disabled_passes_.empty() || choices_.goal != "balanced" ||
+         !choices_.ram_limit.empty();
 }
 
 driver::CompileRequest CompileFlags::request() const {

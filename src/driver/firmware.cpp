@@ -118,7 +118,7 @@ std::vector<mlf::KernelSizes> describe_kernels(const ir::Graph& graph, const exe
     for (const ir::TensorId id : tensors) {
       const ir::Node& node = graph[id];
       (node.kind == ir::NodeKind::Constant ? sizes.constant_bytes : sizes.io_bytes) +=
-          ir::element_count(node.shape).attribute() * size_of(node.dtype);
+          ir::element_count(node.shape).bounds().max * size_of(node.dtype);
     }
     auto known = std::ranges::find(kernels, step.kernel, &mlf::KernelSizes::name);
     if (known == kernels.end()) known = kernels.insert(known, {step.kernel});

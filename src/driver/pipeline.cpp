@@ -3,8 +3,10 @@
 #include "driver/back_end.h"
 #include "driver/firmware.h"
 #include "driver/pins.h"
+#include "driver/ram.h"
 #include "emit/legalize.h"
 #include "executor/graph_form.h"
+#include "passes/bands/plans.h"
 #include "passes/passes.h"
 #include "support/error.h"
 
@@ -32,6 +34,14 @@ target::Target kernel_target(const CompileOptions& options) {
   return target;
 }
 
+/// Whether bands are likely to be wanted.
+bool saves_ram(const CompileOptions& options) {
+  const target::Configuration& configuration = options.configuration;
+  const target::Goal goal = configuration.target.goal;
+  return configuration.executor.kind().name == "aot" && !options.disabled_passes.contains("bands") &&
+         (goal == target::Goal::Ram || (goal == target::Goal::Balanced && configuration.target.is_c));
+}
+
 const std::vector<GraphPass>& graph_passes() {
   static const std::vector<GraphPass> all = {
       {"import", [](ir::Graph&, const CompileOptions&) {}},
@@ -51,6 +61,7 @@ const std::vector<GraphPass>& graph_passes() {
        }},
       {"pack",
        [](ir::Graph& graph, const CompileOptions& options) {
+         if (saves_ram(options)) passes::bands::split_dense_layers(graph);
          passes::pack_operands(graph, kernel_target(options));
          fuse(graph, options);  // packing adds maps of weights and of activations
          passes::hoist_operands(graph, kernel_target(options));
@@ -124,16 +135,18 @@ package::Contents describe(const executor::HostProgram& host) {
   return contents;
 }
 
-}  // namespace
-
-std::vector<std::string> pass_names() {
-  std::vector<std::string> names;
-  for (const GraphPass& pass : graph_passes()) names.push_back(pass.name);
-  names.insert(names.end(), {"generate", "legalize"});
-  return names;
+/// Bands are formed here, since the plan that is chosen depends on what its program really takes.
+executor::HostProgram build_host(ir::Graph& graph, const std::string& executor_name,
+                                 const memory::Memories& memories, const memory::Pins& pins,
+                                 const CompileOptions& options) {
+  const target::Target target = kernel_target(options);
+  if (executor_name == "vm") return executor::build_vm(graph, target);
+  if (executor_name == "aot" && (target.is_c || target.goal == target::Goal::Ram))
+    return build_within_ram(graph, target, memories, pins, options);
+  return executor::build_aot(graph, target, memories, pins);
 }
 
-Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) {
+Build run_pipeline(ir::Graph graph, const CompileOptions& options, Progress& progress) {
   const target::Configuration& configuration = options.configuration;
   const target::Target& target = configuration.target;
   const auto wanted = [&](const char* format) { return options.dump_formats.contains(format); };
@@ -142,16 +155,17 @@ Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) 
   const Pins pins(graph, configuration.pools, configuration.passes.get<bool>("tir.usmp.use_workspace_io"));
   optimize(graph, options, progress);
   const memory::Pins pinned = pins.resolve(graph);
-  if (wanted("relay")) built.dumps["relay"] = ir::to_string(graph);
 
   progress.stage("generating loops");
-  if (options.print_ir_before.contains("generate")) options.print_ir("before generate", ir::to_string(graph));
   const memory::Memories memories =
       target.is_c ? firmware_memories(graph, configuration) : memory::Memories();
   const std::string executor_name = choose_executor(graph, configuration);
-  executor::HostProgram host = executor_name == "vm"
-                                   ? executor::build_vm(graph, kernel_target(options))
-                                   : executor::build_aot(graph, kernel_target(options), memories, pinned);
+  if (options.print_ir_before.contains("bands")) options.print_ir("before bands", ir::to_string(graph));
+  executor::HostProgram host = build_host(graph, executor_name, memories, pinned, options);
+  if (kVerifyIr) ir::verify(graph);
+  if (options.print_ir_after.contains("bands")) options.print_ir("after bands", ir::to_string(graph));
+  if (options.print_ir_before.contains("generate")) options.print_ir("before generate", ir::to_string(graph));
+  if (wanted("relay")) built.dumps["relay"] = ir::to_string(graph);
   after_loop_pass("generate", host.program, options);
   if (wanted("tir")) built.dumps["tir"] = ir::to_string(host.program);
   progress.stage("legalising");
@@ -164,6 +178,27 @@ Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) 
   built.contents.manifest.executor = executor_name;
   emit_code(graph, host, memories, options, built, progress);
   return built;
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const GraphPass& pass : graph_passes()) names.push_back(pass.name);
+  names.insert(names.end(), {"bands", "generate", "legalize"});
+  return names;
+}
+
+Build build(ir::Graph graph, const CompileOptions& options, Progress& progress) {
+  if (!options.configuration.ram_limit || options.configuration.target.goal == target::Goal::Ram)
+    return run_pipeline(std::move(graph), options, progress);
+  try {
+    return run_pipeline(graph, options, progress);
+  } catch (const UserError&) {  // kernels that take less scratch may still fit
+    CompileOptions frugal = options;
+    frugal.configuration.target.goal = target::Goal::Ram;
+    return run_pipeline(std::move(graph), frugal, progress);
+  }
 }
 
 }  // namespace ingot::driver

@@ -18,6 +18,19 @@ using memory::Space;
 
 Expr byte_pointer(const std::string& name) { return variable(name, Type::pointer_to(DType::U8)); }
 
+/// The same for kernels that differ only in the names of their symbols.
+std::string text_of(Function kernel) {
+  Bindings renamed;
+  for (Expr& parameter : kernel.parameters) {
+    if (!is_symbol(parameter)) continue;
+    const Interval bounds = parameter.bounds();
+    const Expr name = symbol(fmt::format("{}:{}:{}", renamed.size(), bounds.min, bounds.max), bounds);
+    parameter = renamed[parameter] = name;
+  }
+  if (!renamed.empty()) transform(kernel.body, [&](const Expr& expr) { return substitute(expr, renamed); });
+  return to_string(kernel);
+}
+
 class HostBuilder {
  public:
   /// With no workspace among the memories, the runtime supplies the memory.
@@ -165,8 +178,7 @@ class HostBuilder {
   void add_scope(Schedule::Scope scope, Reserved reserved, Block& block) {
     for (const TensorId id : schedule_.nodes_in(scope)) {
       const Node& node = graph_[id];
-      const bool is_step =
-          host_.steps.size() < kernels_.size() && host_.storage.steps[host_.steps.size()] == id;
+      const bool is_step = is_next_step(id);
       if (is_step && reserves_) reserve(id, reserved, block);
       if (is_step && reserves_) reserve_scratch(block);
       if (is_step) block.emplace_back(launch(id));
@@ -181,8 +193,31 @@ class HostBuilder {
         Block then = region(id, 0, reserved);
         block.emplace_back(If{scalar(node.operands.front()), std::move(then), region(id, 1, reserved)});
       }
-      if (node.kind == NodeKind::Loop) add_loop(id, reserved, block);
+      if (node.kind == NodeKind::Loop) node.is_band ? add_band(id, block) : add_loop(id, reserved, block);
     }
+  }
+
+  bool is_next_step(TensorId id) const {
+    return host_.steps.size() < kernels_.size() && host_.storage.steps[host_.steps.size()] == id;
+  }
+
+  /// Its counts of rows are formulas of the iteration, and a step with no rows to compute is skipped.
+  void add_band(TensorId band, Block& block) {
+    Block body;
+    for (const TensorId id : schedule_.nodes_in(schedule_.scope_inside(band, 0))) {
+      const Node& node = graph_[id];
+      if (node.kind == NodeKind::Size && !node.operands.empty())
+        body.emplace_back(Let{node.symbol, cast(DType::Index, graph_[node.operands.front()].value)});
+      if (!is_next_step(id)) continue;
+      Launch call = launch(id);
+      const std::vector<int>& buffers = host_.steps.back().buffers;
+      if (std::ranges::count(buffers, buffers.front()) > 1)
+        call.split.max_threads = 1;  // rows slide in order
+      const Expr has_work = element_count(node.shape) * element_count(node.reduction) > 0;
+      body.push_back(has_work.is(1) ? Stmt(std::move(call)) : Stmt(If{has_work, {std::move(call)}, {}}));
+    }
+    const Node& loop = graph_[band];
+    block.emplace_back(For{graph_[loop.parameters.back()].symbol, 0, loop.trips, 1, std::move(body)});
   }
 
   Block region(TensorId control, size_t position, const Reserved& reserved) {
@@ -243,7 +278,7 @@ class HostBuilder {
       call.arguments.push_back(pointer_into(buffers.emplace_back(scratch_buffers_[step]), DType::U8, 0));
     }
     const auto [named, is_new] = names_.try_emplace(
-        to_string(kernel.function), fmt::format("{}_{}", kernel.function.name, names_.size()));
+        text_of(kernel.function), fmt::format("{}_{}", kernel.function.name, names_.size()));
     call.kernel = kernel.function.name = named->second;
     if (is_new) host_.program.kernels.push_back(std::move(kernel.function));
     host_.steps.push_back(

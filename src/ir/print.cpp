@@ -113,9 +113,9 @@ std::string definition(const Node& node) {
       return fmt::format("if %{} then {} else {}", node.operands.front(), summary(node.regions[0]),
                          summary(node.regions[1]));
     case NodeKind::Loop:
-      return fmt::format("loop {}{} times, with {} from {} to {}", node.stops_early ? "at most " : "",
-                         to_string(node.trips), tensor_list(node.parameters), tensor_list(node.operands),
-                         summary(node.regions[0]));
+      return fmt::format("{} {}{} times, with {} from {} to {}", node.is_band ? "band" : "loop",
+                         node.stops_early ? "at most " : "", to_string(node.trips),
+                         tensor_list(node.parameters), tensor_list(node.operands), summary(node.regions[0]));
     default: break;
   }
   std::string text = to_string(node.value);

@@ -31,11 +31,21 @@ std::vector<std::set<TensorId>> find_variance(const Graph& graph, const std::vec
   return loops;
 }
 
+/// The nodes that have a turn, in turn, each after what it needs; then the rest.
+std::vector<TensorId> order_by_turns(const Graph& graph, const std::vector<TensorId>& roots) {
+  std::vector<TensorId> wanted = graph.order(roots);
+  if (std::ranges::all_of(wanted, [&](TensorId id) { return graph[id].turn == 0; })) return wanted;
+  std::erase_if(wanted, [&](TensorId id) { return graph[id].turn == 0; });
+  std::ranges::sort(wanted, {}, [&](TensorId id) { return graph[id].turn; });
+  wanted.insert(wanted.end(), roots.begin(), roots.end());
+  return graph.order(wanted);
+}
+
 }  // namespace
 
 Schedule::Schedule(const Graph& graph, const std::vector<TensorId>& roots)
     : scope_of_(graph.size(), kUnused), stays_(graph.size()), uses_(graph.size()) {
-  const std::vector<TensorId> order = graph.order(roots);
+  const std::vector<TensorId> order = order_by_turns(graph, roots);
   const std::vector<std::set<TensorId>> variance = find_variance(graph, order);
   for (const TensorId root : roots) use(root, kTop, false);
   for (const TensorId id : std::views::reverse(order)) {
@@ -47,7 +57,7 @@ Schedule::Schedule(const Graph& graph, const std::vector<TensorId>& roots)
   }
   for (const TensorId id : order) scopes_[scope_of_[id]].nodes.push_back(id);
   for (Details& scope : scopes_) {
-    if (scope.loop < 0) continue;
+    if (scope.loop < 0 || graph[scope.loop].is_band) continue;
     const Node& loop = graph[scope.loop];
     const auto carried = std::span(loop.regions.front().results).first(loop.operands.size());
     std::ranges::stable_partition(

@@ -27,13 +27,15 @@ class Assignment {
     for (int port = 0; const Port& output : graph_.outputs) give_buffer(output.tensor, Space::Output, port++);
     const std::vector<TensorId> order = graph_.order();
     for (const TensorId id : std::views::reverse(order)) {
+      if (is_band_result(id)) place_band_result(id);
       graph_[id].is_control() ? place_results(id) : place_parts(id);
     }
     for (const TensorId id : order) {
       const Node& node = graph_[id];
       if (node.kind == NodeKind::Constant) store_constant(id);
       if (node.kind == NodeKind::State) store_state(id);
-      if (node.kind == NodeKind::Result) share_buffer(id, results_.at({node.operands.front(), node.axis}));
+      if (node.kind == NodeKind::Result && !is_band_result(id))
+        share_buffer(id, results_.at({node.operands.front(), node.axis}));
     }
     note_checks(graph_.checks);
     list_steps(Schedule::kTop);
@@ -88,7 +90,11 @@ class Assignment {
   void place_parts(TensorId id) {
     const Node& node = graph_[id];
     if (!node.is_container()) return;
-    if (!storage_.locations.contains(id)) give_buffer(id, Space::Workspace);
+    if (!storage_.locations.contains(id)) {
+      const TensorId first = node.operands.front();  // a band's new rows follow the carried ones
+      const bool is_carried = node.kind == NodeKind::Concat && graph_[first].kind == NodeKind::Parameter;
+      share_buffer(id, is_carried ? storage_.locations.at(first).buffer : new_buffer());
+    }
     Expr start = 0;
     for (const TensorId operand : node.operands) {
       const Node& part = graph_[operand];
@@ -104,12 +110,30 @@ class Assignment {
     }
   }
 
+  bool is_band_result(TensorId id) const {
+    return graph_[id].kind == NodeKind::Result && graph_[graph_[id].operands.front()].is_band;
+  }
+
+  /// A band writes rows where they belong, which may be in an output or a Concat.
+  void place_band_result(TensorId id) {
+    if (!storage_.locations.contains(id)) give_buffer(id, Space::Workspace);
+    const Location whole = storage_.locations.at(id);
+    const Node& loop = graph_[graph_[id].operands.front()];
+    const int position = graph_[id].axis;
+    results_[{graph_[id].operands.front(), position}] = whole.buffer;
+    for (const TensorId rows :
+         {loop.operands[position], loop.parameters[position], loop.regions.front().results[position]}) {
+      locate(rows, {whole.buffer, position_at(id, graph_[rows].axes()), whole.whole});
+    }
+  }
+
   /// Both branches write a result to one buffer. So do a carried value's first, current and next versions.
   void place_results(TensorId id) {
     const Node& node = graph_[id];
     for (const Region& region : node.regions) {
       note_checks(region.checks);
       for (int position = 0; position < std::ssize(region.results); ++position) {
+        if (node.is_band && results_.contains({id, position})) continue;
         if (!results_.contains({id, position})) results_[{id, position}] = new_buffer();
         const int buffer = results_[{id, position}];
         const TensorId result = region.results[position];
@@ -176,17 +200,27 @@ class Assignment {
     }
   }
 
+  /// A band's Sizes, and their formulas, are the host program's own work too.
+  void note_row_counts(TensorId band) {
+    for (const TensorId id : schedule_.nodes_in(schedule_.scope_inside(band, 0))) {
+      if (graph_[id].kind != NodeKind::Size) continue;
+      row_counts_.insert(id);
+      row_counts_.insert(graph_[id].operands.begin(), graph_[id].operands.end());
+    }
+  }
+
   void list_steps(Schedule::Scope scope) {
     for (const TensorId id : schedule_.nodes_in(scope)) {
       const Node& node = graph_[id];
       const auto step = static_cast<int>(storage_.steps.size());
-      const bool is_step = node.is_step() && !element_count(node.shape).is(0) && !host_checks_.contains(id) &&
-                           !update_in_place(id);
+      const bool is_step = node.is_step() && !element_count(node.shape).is(0) && !host_checks_.contains(id) && !row_counts_.contains(id) && !update_in_place(id);
       if (is_step) storage_.steps.push_back(id);
-      if (is_step || node.kind == NodeKind::If || node.kind == NodeKind::Size) {
+      if (is_step || node.kind == NodeKind::If ||
+          (node.kind == NodeKind::Size && !row_counts_.contains(id))) {
         uses_.push_back({id, step});
         for (const TensorId source : is_step ? node.sources() : node.operands) last_reader_[source] = id;
       }
+      if (node.is_band) note_row_counts(id);
       for (size_t region = 0; region < node.regions.size(); ++region)
         list_steps(schedule_.scope_inside(id, region));
       if (node.kind == NodeKind::Loop)
@@ -248,6 +282,9 @@ class Assignment {
     for (Buffer& buffer : storage_.buffers) {
       if (buffer.first < span.first && buffer.last >= span.first)
         buffer.last = std::max(buffer.last, span.last);
+      const bool holds_rows =
+          graph_[span.loop].is_band && buffer.first >= span.first && buffer.last <= span.last;
+      if (holds_rows) buffer.bytes = buffer.bytes.bounds().max;
     }
   }
 
@@ -262,6 +299,7 @@ class Assignment {
   std::unordered_map<TensorId, TensorId> last_reader_;
   std::unordered_set<TensorId> own_buffer_;  ///< tensors in the workspace that are no part of another
   std::unordered_set<TensorId> host_checks_;
+  std::unordered_set<TensorId> row_counts_;
 };
 
 }  // namespace

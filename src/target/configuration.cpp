@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/text.h"
 #include "target/description.h"
 #include "target/executors.h"
 
@@ -63,6 +64,14 @@ Goal parse_goal(const std::string& name) {
   return goals.at(name);
 }
 
+int64_t parse_ram_limit(const std::string& text, const Configuration& configuration) {
+  const int64_t bytes = parse_integer(text).value_or(0);
+  if (bytes <= 0) refuse("--ram-limit takes a number of bytes, not '{}'", text);
+  if (!configuration.target.is_c || configuration.executor.kind().name != "aot")
+    refuse("--ram-limit is for firmware with a planned workspace; use --target c with the aot executor");
+  return bytes;
+}
+
 }  // namespace
 
 std::vector<Options> parse_targets(const std::string& text) {
@@ -116,6 +125,7 @@ Configuration configure(const Request& request) {
 
   configuration.target = resolve_targets(targets, configuration.notices);
   configuration.target.goal = parse_goal(request.goal);
+  if (!request.ram_limit.empty()) configuration.ram_limit = parse_ram_limit(request.ram_limit, configuration);
   complete_executor(configuration);
   note_options_without_effect(selected, configuration.notices);
   return configuration;

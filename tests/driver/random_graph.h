@@ -12,10 +12,15 @@ class RandomGraph {
   /// An `open` one has symbolic dimensions, with or without bounds.
   RandomGraph(unsigned seed, bool open);
 
+  /// A convolutional network of fixed shape, with enough rows for bands.
+  static RandomGraph network(unsigned seed);
+
   ir::Graph graph;
   std::vector<ir::Array> inputs;
 
  private:
+  explicit RandomGraph(unsigned seed) : random_(seed) {}
+
   int64_t between(int64_t low, int64_t high) {
     return low + static_cast<int64_t>(random_() % (high - low + 1));
   }
@@ -42,6 +47,12 @@ class RandomGraph {
   ir::Tensor branch(const ir::Tensor& x);
   ir::Tensor repeat(const ir::Tensor& x);
   ir::Tensor any_layer(const ir::Tensor& x);
+  /// A convolution that keeps the height and the width.
+  ir::Tensor filter(const ir::Tensor& x, const ir::Expr& channels);
+  ir::Tensor bypass(const ir::Tensor& x);
+  ir::Tensor fork(const ir::Tensor& x);
+  ir::Tensor enlarge(const ir::Tensor& x);
+  ir::Tensor classify(const ir::Tensor& x);
 
   std::mt19937 random_;
   std::vector<ir::Tensor> made_;

@@ -81,6 +81,8 @@ class PlanWriter {
     return all;
   }
 
+  bool is_in_band(TensorId id) const { return band_scopes_.contains(schedule_.scope_of(id)); }
+
  private:
   void note_regions(ir::Schedule::Scope scope, const std::vector<std::string>& enclosing) {
     regions_[scope] = enclosing;
@@ -88,11 +90,13 @@ class PlanWriter {
       const ir::Node& node = graph_[id];
       for (size_t k = 0; k < node.operands.size() && k < node.parameters.size(); ++k)
         start_of_[node.parameters[k]] = node.operands[k];
+      if (node.is_band) band_scopes_.insert(schedule_.scope_inside(id, 0));
       for (size_t region = 0; region < node.regions.size(); ++region) {
         const char* branch = region == 0 ? "then" : "else";
         std::vector<std::string> inner = enclosing;
-        inner.push_back(fmt::format("{} {}", node.kind == NodeKind::Loop ? "loop" : branch,
-                                    fmt::join(node.layers, ", ")));
+        inner.push_back(node.is_band ? fmt::format("band {}", band_scopes_.size())
+                                     : fmt::format("{} {}", node.kind == NodeKind::Loop ? "loop" : branch,
+                                                   fmt::join(node.layers, ", ")));
         note_regions(schedule_.scope_inside(id, region), inner);
       }
     }
@@ -147,6 +151,7 @@ class PlanWriter {
   std::map<TensorId, int> step_of_;
   std::map<TensorId, TensorId> start_of_;  ///< of each carried value
   std::map<ir::Schedule::Scope, std::vector<std::string>> regions_;
+  std::set<ir::Schedule::Scope> band_scopes_;
 };
 
 }  // namespace
@@ -163,7 +168,9 @@ std::string describe_plan(const ir::Graph& graph, const executor::HostProgram& h
   add_pools(memories.constant, "constant");
   add_pools(memories.workspace, "workspace");
   const PlanWriter writer(graph, host);
-  const auto is_open = [&](TensorId id) { return !ir::static_shape(graph[id].shape); };
+  const auto is_open = [&](TensorId id) {
+    return !ir::static_shape(graph[id].shape) && !writer.is_in_band(id);
+  };
   const Json plan = {{"steps", writer.steps()},
                      {"results", writer.results()},
                      {"buffers", writer.buffers(blocks)},

@@ -116,6 +116,7 @@ class Verifier {
     target::Configuration& configuration = request_.compile.options.configuration;
     configuration.notices.clear();
     configuration.pools.pins.clear();
+    configuration.ram_limit.reset();
     for (target::Pool& pool : configuration.pools.workspace) pool.limit.reset();
     for (target::Pool& pool : configuration.pools.constant) pool.limit.reset();
   }
