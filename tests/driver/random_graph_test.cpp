@@ -5,9 +5,11 @@
 
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "driver/pipeline.h"
 #include "driver/ports.h"
+#include "driver/ram.h"
 #include "fixtures/toy_package.h"
 #include "ops/tensors.h"
 
@@ -15,9 +17,11 @@ namespace ingot::driver {
 namespace {
 
 std::vector<ir::Array> run_natively(const ir::Graph& graph, const std::vector<ir::Array>& arrays,
-                                    const CompileOptions& options, int threads) {
+                                    const CompileOptions& options, int threads,
+                                    int64_t* workspace_bytes = nullptr) {
   Progress progress;
   package::Contents contents = build(graph, options, progress).contents;
+  if (workspace_bytes != nullptr) *workspace_bytes = contents.manifest.workspace_bytes;
   contents.manifest.triple = options.configuration.target.triple;
   contents.manifest.runtime = "cpp";
   describe_ports(graph).add_to(contents.manifest);
@@ -37,45 +41,55 @@ std::vector<ir::Array> run_natively(const ir::Graph& graph, const std::vector<ir
   return outputs;
 }
 
+auto seeds(unsigned usual_count) {
+  const char* count = std::getenv("INGOT_RANDOM_GRAPHS");
+  const unsigned first = std::getenv("INGOT_SEED") != nullptr ? std::stoul(std::getenv("INGOT_SEED")) : 0;
+  return std::views::iota(
+      first, first + (count != nullptr ? static_cast<unsigned>(std::stoul(count)) : usual_count));
+}
+
+void compare(const RandomGraph& model, const std::vector<ir::Array>& expected, CompileOptions options,
+             int threads, int64_t* workspace_bytes = nullptr) {
+  std::string optimized;
+  options.print_ir_after = {"bands"};
+  options.print_ir = [&](std::string_view, const std::string& text) { optimized = text; };
+  std::vector<ir::Array> actual;
+  ASSERT_NO_THROW(actual = run_natively(model.graph, model.inputs, options, threads, workspace_bytes))
+      << ir::to_string(model.graph);
+  for (size_t output = 0; output < expected.size(); ++output) {
+    ASSERT_EQ(actual[output].shape, expected[output].shape) << ir::to_string(model.graph);
+    const std::vector<float> found = ops::elements_in(actual[output].data);
+    const std::vector<float> reference = ops::elements_in(expected[output].data);
+    const float largest = std::abs(std::ranges::max(reference, {}, [](float x) { return std::abs(x); }));
+    for (size_t i = 0; i < reference.size(); ++i) {
+      ASSERT_NEAR(found[i], reference[i], 1e-4 * largest + 1e-5)
+          << "element " << i << " of output " << output << " of\n"
+          << ir::to_string(model.graph) << "optimised to\n"
+          << optimized;
+    }
+  }
+}
+
 struct Setting {
   const char* name;
   const char* target;
   std::vector<std::string> pass_config;
+  const char* goal = "balanced";
 };
 
 class RandomGraphs : public testing::TestWithParam<Setting> {};
 
 TEST_P(RandomGraphs, AgreeWithTheEvaluator) {
   CompileOptions options;
-  options.configuration =
-      target::configure({.target = GetParam().target, .pass_config = GetParam().pass_config});
+  options.configuration = target::configure(
+      {.target = GetParam().target, .pass_config = GetParam().pass_config, .goal = GetParam().goal});
   for (const std::string& feature : options.configuration.target.features) {
     if (!target::configure().target.has(feature)) GTEST_SKIP() << "this CPU has no " << feature;
   }
-  std::string optimized;
-  options.print_ir_after = {"insert-copies"};
-  options.print_ir = [&](std::string_view, const std::string& text) { optimized = text; };
-  const char* wanted = std::getenv("INGOT_RANDOM_GRAPHS");
-  const unsigned first = std::getenv("INGOT_SEED") != nullptr ? std::stoul(std::getenv("INGOT_SEED")) : 0;
-  for (unsigned seed = first; seed < first + (wanted != nullptr ? std::stoul(wanted) : 60); ++seed) {
+  for (const unsigned seed : seeds(60)) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const RandomGraph model(seed, seed % 2 == 1);
-    const std::vector<ir::Array> expected = ir::interpret(model.graph, model.inputs);
-    std::vector<ir::Array> actual;
-    ASSERT_NO_THROW(actual = run_natively(model.graph, model.inputs, options, 1 + seed % 3))
-        << ir::to_string(model.graph);
-    for (size_t output = 0; output < expected.size(); ++output) {
-      ASSERT_EQ(actual[output].shape, expected[output].shape) << ir::to_string(model.graph);
-      const std::vector<float> found = ops::elements_in(actual[output].data);
-      const std::vector<float> reference = ops::elements_in(expected[output].data);
-      const float largest = std::abs(std::ranges::max(reference, {}, [](float x) { return std::abs(x); }));
-      for (size_t i = 0; i < reference.size(); ++i) {
-        ASSERT_NEAR(found[i], reference[i], 1e-4 * largest + 1e-5)
-            << "element " << i << " of output " << output << " of\n"
-            << ir::to_string(model.graph) << "optimised to\n"
-            << optimized;
-      }
-    }
+    ASSERT_NO_FATAL_FAILURE(compare(model, ir::interpret(model.graph, model.inputs), options, 1 + seed % 3));
   }
 }
 
@@ -85,8 +99,42 @@ INSTANTIATE_TEST_SUITE_P(, RandomGraphs,
                                          Setting{"Haswell", "llvm -mcpu=haswell"},
                                          Setting{"Baseline", "llvm -mcpu=x86-64"},
                                          Setting{"Scalar", "llvm", {"tir.disable_vectorize=1"}},
-                                         Setting{"Unfused", "llvm", {"relay.FuseOps.max_depth=1"}}),
+                                         Setting{"Unfused", "llvm", {"relay.FuseOps.max_depth=1"}},
+                                         Setting{"Banded", "llvm", {}, "ram"}),
                          [](const auto& setting) { return setting.param.name; });
+
+// Without bands, with those that take the least RAM, and with those that a limit in between asks for.
+TEST(RandomNetworks, AgreeWithTheEvaluatorInBands) {
+  int halved = 0;
+  for (const unsigned seed : seeds(30)) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    const RandomGraph model = RandomGraph::network(seed);
+    const std::vector<ir::Array> expected = ir::interpret(model.graph, model.inputs);
+    CompileOptions options;
+    options.configuration = target::configure(
+        {.pass_config = {seed % 3 == 0 ? "tir.disable_vectorize=0" : "tir.disable_vectorize=1"},
+         .goal = "ram"});
+    CompileOptions unbanded = options;
+    unbanded.disabled_passes = {"bands"};
+    int64_t whole = 0;
+    int64_t least = 0;
+    ASSERT_NO_FATAL_FAILURE(compare(model, expected, unbanded, 1, &whole));
+    ASSERT_NO_FATAL_FAILURE(compare(model, expected, options, 2, &least));
+    halved += 2 * least < whole ? 1 : 0;
+    if (least >= whole) continue;
+
+    const int64_t allowed = least + (whole - least) / (2 + seed % 5);
+    int64_t limit = allowed + kStackAllowance;
+    for (const std::vector<ir::Array>* ports : {&model.inputs, &expected}) {
+      for (const ir::Array& port : *ports) limit += std::ssize(port.data.view());
+    }
+    options.configuration.ram_limit = limit;
+    int64_t between = 0;
+    ASSERT_NO_FATAL_FAILURE(compare(model, expected, options, 1, &between));
+    EXPECT_LE(between, allowed);
+  }
+  EXPECT_GE(3 * halved, std::ssize(seeds(30)));
+}
 
 TEST(GeneratedCode, SumsAllOfEightByteProducts) {
   ir::Graph graph;
