@@ -50,7 +50,8 @@ def check(macs, run_package, tmp_path):
         inputs = model.sample()
         if target != "c":
             macs("model.tflite", "--target", target)
-        assert_exact(run_package("module.tar", inputs), tflite_builder.run_micro(model, inputs))
+        outputs = run_package("module.tar", inputs, "--device", "qemu" if "cortex" in target else "cpu")
+        assert_exact(outputs, tflite_builder.run_micro(model, inputs))
         return sum(counts)
 
     return call
@@ -69,7 +70,7 @@ def test_constant_channels_join_the_next_bias(check, target):
     assert check(model, target) == (36 * 8 + 9 * 5) * 16  # 13 channels, and 3 to fill up
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", [*TARGETS, "c -mcpu=cortex-m4", "c -mcpu=cortex-m55"])
 @pytest.mark.parametrize("stride", [1, 2])
 def test_they_pass_through_padded_layers(check, target, stride):
     model, x = network(64, 12)
