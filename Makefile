@@ -6,7 +6,7 @@ INGOT := build/bin/ingot
 VENV := build/venv
 BENCH_VENV := build/bench-venv
 
-.PHONY: all demo python test sanitize lint format bench bench-micro clean build-packages test-packages lint-packages
+.PHONY: all demo python test test-hub sanitize lint format bench bench-micro clean build-packages test-packages lint-packages
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -23,6 +23,10 @@ test: python test-packages
 	cmake --build --preset release -j $(JOBS) --target tests
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
+
+# Downloads models from Hugging Face, and exports them with the benchmark's PyTorch.
+test-hub: python $(BENCH_VENV)/installed
+	$(BENCH_VENV)/bin/pytest tests/hub
 
 sanitize: build-packages test-packages
 	cmake --preset sanitize
