@@ -42,6 +42,8 @@ ir::Expr accumulate(const ir::Node& node, const ir::Expr& total, const ir::Expr&
 ir::Store finish_outputs(const Context& context, const Nest& nest, const ir::Indices& indices,
                          const Lanes& lanes, const ir::Expr& total,
                          const ir::Expr& guard = ir::bool_const(true));
+/// Whether Helium has vectors for all of its values, and its outputs lie in order along the last axis.
+bool suits_helium(const Context& context, const Nest& nest);
 /// How many threads a step of this length can keep busy.
 int64_t useful_threads(double cycles);
 

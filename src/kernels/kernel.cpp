@@ -92,9 +92,7 @@ int lanes_in_c(const Context& context, const Nest& nest) {
   };
   if (context.target.vector_bits > 0) {
     const int lanes = native_lanes(node, context.target);
-    return is_reduced_along_memory(node, lanes) || (!along.is_const() && runs_in_order(nest.destination))
-               ? lanes
-               : 1;
+    return is_reduced_along_memory(node, lanes) || suits_helium(context, nest) ? lanes : 1;
   }
   const int lanes = std::max(4 / size_of(node.dtype), 1);
   const bool copies = !node.reduces() && node.value.op() == Op::Read && runs_in_order(node.value);
@@ -151,6 +149,14 @@ Store finish_outputs(const Context& context, const Nest& nest, const Indices& in
   Expr vector = lanes.vector(substitute(value, {{nest.node.accumulator(), stand_in}}));
   if (total.defined()) vector = substitute(vector, {{lanes.vectorize(stand_in), total}});
   return context.operands.store(substitute(nest.destination, bindings), vector, lanes, guard);
+}
+
+bool suits_helium(const Context& context, const Nest& nest) {
+  const Node& node = nest.node;
+  const auto holds_bools = [](const Expr& read) { return read.dtype() == DType::Bool; };
+  return !node.shape.empty() && native_lanes(node, context.target) > 1 && node.dtype != DType::Bool &&
+         std::ranges::none_of(node.reads(), holds_bools) &&
+         stride_of(Operands::position(nest.destination), node.axes().back()) == Expr(1);
 }
 
 int64_t useful_threads(double cycles) {

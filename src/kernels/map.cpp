@@ -16,6 +16,9 @@ using namespace ir;
 /// Enough independent sums to hide the latency of an FMA.
 constexpr int64_t kAccumulators = 8;
 constexpr int64_t kLongestUnrolledWindow = 7;
+/// Microcontrollers take a row of a window a few taps at a time, since their weights stay in registers.
+constexpr int64_t kLongestWindowInC = 16;
+constexpr size_t kTapsInRegisters = 3;
 constexpr int64_t kMostUnrolledRows = 3;
 constexpr int64_t kMostBorderTiles = 2;
 
@@ -180,10 +183,12 @@ class MapGenerator {
   }
 
   /// In C, the rows of a small window are written out too, as a loop over them would cost registers.
-  void for_each_index(const Shape& extents, bool may_unroll, const std::function<void(const Indices&)>& body) {
+  void for_each_index(const Shape& extents, bool may_unroll,
+                      const std::function<void(const Indices&)>& body) {
     const int64_t count = element_count(extents).as_int().value_or(0);
     const target::Target& target = context_.target;
-    if (!may_unroll || !target.is_c || target.goal == target::Goal::Flash || count == 0 || count > kMostUnrolledRows)
+    if (!may_unroll || !target.is_c || target.goal == target::Goal::Flash || count == 0 ||
+        count > kMostUnrolledRows)
       return builder_.loops("r", extents, body);
     for (int64_t position = 0; position < count; ++position) body(unflatten(position, extents));
   }
@@ -191,7 +196,9 @@ class MapGenerator {
   void reduce(const std::vector<Point>& points) {
     Shape looped = node_.reduction;
     const int64_t window = looped.empty() ? 1 : looped.back().as_int().value_or(0);
-    const bool unrolled = !looped.empty() && window > 0 && window <= kLongestUnrolledWindow && is_tiled_;
+    const bool unrolled = !looped.empty() && window > 0 &&
+                          window <= (context_.target.is_c ? kLongestWindowInC : kLongestUnrolledWindow) &&
+                          is_tiled_;
     if (unrolled) looped.pop_back();
     for_each_index(looped, unrolled, [&](const Indices& outer) {
       std::vector<Indices> steps(unrolled ? window : 1, outer);
@@ -215,8 +222,16 @@ class MapGenerator {
     });
   }
 
+  void add_terms(const std::vector<Point>& points, std::span<const Indices> steps, const Expr& term) {
+    const bool is_cramped =
+        context_.target.is_c && node_.weight.defined() && most_accumulators() < kAccumulators;
+    const size_t taps = is_cramped ? kTapsInRegisters : steps.size();
+    for (size_t first = 0; first < steps.size(); first += taps)
+      add_taps(points, steps.subspan(first, std::min(taps, steps.size() - first)), term);
+  }
+
   /// Each term is loaded once and used by all the sums that have it, so that only weights stay in registers.
-  void add_terms(const std::vector<Point>& points, const std::vector<Indices>& steps, const Expr& term) {
+  void add_taps(const std::vector<Point>& points, std::span<const Indices> steps, const Expr& term) {
     std::vector<std::pair<Expr, Block>> uses;
     for (const Point& point : points) {
       Expr padding;  // and the sum of the integer weights that meet it
@@ -244,7 +259,8 @@ class MapGenerator {
       }
       if (!padding.defined()) continue;
       const int64_t value = padding.attribute();  // as a positive factor, it may be a shift
-      const Expr total = value < 0 ? point.total - padded_weights * -value : point.total + padded_weights * value;
+      const Expr total =
+          value < 0 ? point.total - padded_weights * -value : point.total + padded_weights * value;
       uses.push_back({{}, {Assign{point.total, total}}});
     }
     Block updates;

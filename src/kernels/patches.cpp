@@ -8,6 +8,7 @@
 #include "passes/patches.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/polynomial.h"
 #include "ir/rewrite.h"
@@ -125,7 +126,8 @@ class PatchGenerator {
       tile.end =
           builder_.let("end", offset(tile.terms.front(), layout_.length * height / std::ssize(tile.terms)));
     }
-    const int lanes = layout_.kind == DotKind::Vmladava ? static_cast<int>(width_) : 1;
+    const bool has_vectors = layout_.kind == DotKind::Vmladava && suits_helium(context_, nest_);
+    const int lanes = has_vectors ? static_cast<int>(width_) : 1;
     const Panels panels{node_.shape.back(), lanes, width_ / lanes, false};
     const Expr whole = panels.extent / width_;
     const auto compute_panel = [&](const Expr& panel) {
@@ -146,7 +148,8 @@ class PatchGenerator {
   }
 
   std::vector<Expr> sum_dots(const Tile& tile, int lanes) {
-    DotLoop loop{.totals = declare_totals(tile.rows.size() * width_ / lanes, lanes),
+    const int together = layout_.kind == DotKind::Vmladava ? static_cast<int>(width_) : 1;
+    DotLoop loop{.totals = declare_totals(tile.rows.size() * width_ / together, together),
                  .weights = tile.weights,
                  .end = tile.end,
                  .rows = std::ssize(tile.rows),
@@ -157,7 +160,13 @@ class PatchGenerator {
     builder_.add(loop);
     for (size_t odd = 1; loop.paired && odd < loop.totals.size(); odd += 2)
       loop.totals[odd] = (loop.totals[odd] - loop.totals[odd - 1]) >> 8;
-    return loop.totals;
+    if (lanes == together) return loop.totals;
+    std::vector<Expr> scalars;
+    for (const Expr& total : loop.totals) {
+      for (int lane = 0; lane < together; ++lane)
+        scalars.push_back(ir::shuffle(total, total, std::array{lane}));
+    }
+    return scalars;
   }
 
   std::vector<Expr> sum_scalars(const Tile& tile, const std::vector<Lanes>& channels) {
@@ -199,7 +208,9 @@ class PatchGenerator {
     const bool is_flat = layout_.run == layout_.padded_run;
     const int64_t all = element_count(node_.reduction).attribute();
     const int64_t run = is_flat ? all : layout_.run;
-    const int64_t unroll = packed_.kind == DotKind::Scalar ? std::min(run, most_unrolled(4)) : 1;
+    const int64_t unroll = packed_.kind == DotKind::Scalar
+                               ? std::min(run, most_unrolled(std::ssize(tile.rows) < node_.tile[Row] ? 2 : 8))
+                               : 1;
     builder_.loop("run", 0, all / run, all / run, [&](const Expr& outer) {
       const auto add_at = [&](const Expr& inner) {
         add_terms(outer * layout_.padded_run + inner, unflatten(outer * run + inner, node_.reduction));

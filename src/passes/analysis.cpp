@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/loops.h"
 #include "ir/evaluate.h"
+#include "ir/loops.h"
 #include "ir/rewrite.h"
 #include "ir/semantics.h"
 
@@ -113,7 +113,14 @@ Interval range_of_constant(Graph& graph, TensorId constant) {
   return {least, greatest};
 }
 
-int64_t largest_weight_sum(Graph& graph, const Node& node) {
+bool has_known_weights(const std::vector<bool>& constant, const Node& node) {
+  return node.weight.defined() && reads_only_constants(constant, node.weight) &&
+         static_shape(node.reduction) &&
+         std::ranges::none_of(subexpressions({node.weight}),
+                              [](const Expr& part) { return is_symbol(part) || part.extent().defined(); });
+}
+
+int64_t largest_sum(Graph& graph, const Node& node) {
   Shape shape = node.shape;
   for (size_t axis = 0; const Expr& index : node.axes()) {
     if (!contains(node.weight, index)) shape[axis] = 1;
@@ -122,7 +129,8 @@ int64_t largest_weight_sum(Graph& graph, const Node& node) {
   const Tensor sums = graph.reduce(shape, Op::Add, node.reduction, [&](const Indices&, const Indices&) {
     return abs(cast(DType::I64, node.weight));
   });
-  return range_of_constant(graph, sums.id()).max;
+  const Interval terms = node.term.bounds();
+  return range_of_constant(graph, sums.id()).max * std::max(-terms.min, terms.max);
 }
 
 Expr materialize(Graph& graph, const Expr& value, const Indices& variables, const Shape& extents) {

@@ -49,8 +49,10 @@ std::optional<PaddedRead> as_padded_read(const ir::Expr& expr);
 
 /// The least and the greatest element of a constant integer tensor.
 ir::Interval range_of_constant(ir::Graph& graph, ir::TensorId constant);
-/// The largest sum of the magnitudes of one output's weights, for an integer Contract whose are constant.
-int64_t largest_weight_sum(ir::Graph& graph, const ir::Node& node);
+/// Whether a Contract's weights can be computed now.
+bool has_known_weights(const std::vector<bool>& constant, const ir::Node& node);
+/// The largest magnitude that the sums of such a Contract can have, if its operands are small integers.
+int64_t largest_sum(ir::Graph& graph, const ir::Node& node);
 
 /// A new tensor that holds `value` for each value of `variables`, and the Read that stands for `value`.
 ir::Expr materialize(ir::Graph& graph, const ir::Expr& value, const ir::Indices& variables,

@@ -23,6 +23,17 @@ void lengthen_inner_run(const Graph& graph, Node& node, int depth) {
   }
 }
 
+/// Sums that are known to be small need no 64-bit arithmetic.
+void narrow_accumulator(Graph& graph, Node& node) {
+  if (node.accumulator_type != DType::I64 || size_of(node.term.dtype()) > 2 ||
+      size_of(node.weight.dtype()) > 2 || largest_sum(graph, node) > range_of(DType::I32).max) {
+    return;
+  }
+  const Expr wide = node.accumulator();
+  node.accumulator_type = DType::I32;
+  node.value = substitute(node.value, {{wide, cast(DType::I64, node.accumulator())}});
+}
+
 /// Converts the term's whole source once. Fusion then puts that in the epilogue of its producer, if it can.
 void convert_term(Graph& graph, Node& node, const PaddedRead& term, DType to) {
   const bool shifts = size_of(to) == 1;
@@ -87,16 +98,17 @@ void pack_operands(Graph& graph, const target::Target& target) {
   const std::vector<bool> constant = find_constants(graph);
   for (const TensorId id : graph.order()) {
     Node& node = graph[id];
-    const std::optional<AxisRoles> roles = axis_roles(node);
-    const std::optional<PaddedRead> term = roles ? as_padded_read(node.term) : std::nullopt;
-    if (constant[id] || !roles || !term) continue;
+    if (constant[id] || node.kind != NodeKind::Contract) continue;
     graph.work_for(node);
     const bool constant_weight = reads_only_constants(constant, node.weight);
+    const bool known_weight = has_known_weights(constant, node);
+    if (known_weight) narrow_accumulator(graph, node);
+    const std::optional<AxisRoles> roles = axis_roles(node);
+    const std::optional<PaddedRead> term = roles ? as_padded_read(node.term) : std::nullopt;
+    if (!roles || !term) continue;
     if (node.reduction.empty()) node.reduction = {1};
     if (patch_layout(node, target)) {
-      pack_for_patches(graph, node,
-                       constant_weight && std::ranges::none_of(subexpressions({node.weight}), is_symbol),
-                       target);
+      pack_for_patches(graph, node, known_weight, target);
       continue;
     }
     const MacUnit unit = choose_mac_unit(node, target, constant_weight);

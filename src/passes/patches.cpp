@@ -28,8 +28,6 @@ constexpr std::array<DotInstruction, 3> kDotInstructions = {{
 
 int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
 
-int64_t largest_magnitude(DType dtype) { return std::max(-range_of(dtype).min, range_of(dtype).max); }
-
 /// Rows by channels.
 std::pair<int64_t, int64_t> choose_patch_tile(const Node& node, const PatchLayout& layout, int64_t rows,
                                               const target::Target& target) {
@@ -48,21 +46,10 @@ std::pair<int64_t, int64_t> choose_patch_tile(const Node& node, const PatchLayou
   return {height, std::clamp<int64_t>(width, 1, std::min<int64_t>(estimate(node.shape.back()), 4))};
 }
 
-/// Sums that are known to be small need no 64-bit arithmetic.
-void narrow_accumulator(Graph& graph, Node& node) {
-  if (node.accumulator_type != DType::I64 || size_of(node.term.dtype()) > 2) return;
-  if (!range_of(DType::I32)
-           .contains({0, largest_weight_sum(graph, node) * largest_magnitude(node.term.dtype())}))
-    return;
-  const Expr wide = node.accumulator();
-  node.accumulator_type = DType::I32;
-  node.value = substitute(node.value, {{wide, cast(DType::I64, node.accumulator())}});
-}
-
 bool can_pair(Graph& graph, const Node& node) {
   return node.weight.dtype() == DType::I8 &&
          range_of_constant(graph, tensor_of(materialize(graph, node.weight, node))).min > -128 &&
-         largest_weight_sum(graph, node) * largest_magnitude(node.term.dtype()) < 1 << 23;
+         largest_sum(graph, node) < 1 << 23;
 }
 
 class WeightPacker {
@@ -188,7 +175,6 @@ std::optional<PatchLayout> patch_layout(const Node& node, const target::Target& 
 }
 
 void pack_for_patches(Graph& graph, Node& node, bool constant_weight, const target::Target& target) {
-  if (constant_weight) narrow_accumulator(graph, node);
   const PatchLayout layout = patch_layout(node, target).value_or(PatchLayout{});
   const AxisRoles roles = axis_roles(node).value_or(AxisRoles{});
   const auto [height, width] =

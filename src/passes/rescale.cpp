@@ -148,13 +148,11 @@ class Rescaling {
       return std::max(-std::max(x.bounds().min, -kLargestOperand), std::min(x.bounds().max, kLargestOperand));
     };
     const int64_t count = std::min(element_count(node_.reduction).bounds().max, kLargestOperand);
-    int64_t weights = node_.weight.defined() ? count * magnitude(node_.weight) : count;
-    if (exact && node_.weight.defined() && static_shape(node_.reduction) &&
-        reads_only_constants(constant_, node_.weight) &&
-        std::ranges::none_of(subexpressions({node_.weight}), is_symbol)) {
-      weights = largest_weight_sum(graph_, node_);
-    }
-    const int64_t most = std::min(weights, kLargestOperand) * magnitude(node_.term);
+    const int64_t weights = node_.weight.defined() ? count * magnitude(node_.weight) : count;
+    const bool looks = exact && has_known_weights(constant_, node_) && size_of(node_.term.dtype()) <= 2 &&
+                       size_of(node_.weight.dtype()) <= 2;
+    const int64_t most =
+        looks ? largest_sum(graph_, node_) : std::min(weights, kLargestOperand) * magnitude(node_.term);
     return most < kLargestOperand ? Interval{-most, most} : Interval{};
   }
 

@@ -167,8 +167,7 @@ Code ExpressionWriter::write(const ir::Store& store) {
 }
 
 Code ExpressionWriter::spell(const Expr& expr) {
-  if (expr.op() == Op::Fold || (expr.type().is_vector() && expr.op() != Op::Var))
-    return fill(spell_vector(expr, prelude_));
+  if (involves_vectors(expr) && expr.op() != Op::Var) return fill(spell_vector(expr, prelude_));
   if (const std::optional<int> bits = saturated_bits(expr))
     return call("saturate", *bits == 8 ? DType::I8 : DType::I16, {expr.arg(0).arg(0)});
   switch (expr.op()) {

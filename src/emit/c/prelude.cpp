@@ -46,7 +46,8 @@ const std::vector<Definition>& integer_functions() {
 }})"},
       {"in_order", {}, R"({T} in_order_{t}({T} sum) {{
 #if defined(__GNUC__) && (defined(__thumb__) || defined(__riscv))
-  __asm__ volatile("" : "+r"(sum)); /* Regrouping the sums would take more registers than there are. */
+  /* Regrouping sums, or sharing loads between them, would take more registers than there are. */
+  __asm__ volatile("" : "+r"(sum) : : "memory");
 #endif
   return sum;
 }})"},
@@ -74,7 +75,7 @@ const std::vector<Definition>& word_functions() {
        {},
        "void store_word_{t}(void* bytes, {U} word) {{ __builtin_memcpy(bytes, &word, 4); }}"},
       {"lanes_in_order", {}, R"(int32x4_t lanes_in_order_{t}(int32x4_t sums) {{
-  __asm__ volatile("" : "+w"(sums));
+  __asm__ volatile("" : "+w"(sums) : : "memory");
   return sums;
 }})"},
       {"even_bytes", {}, R"({U} even_bytes_{t}({U} word) {{

@@ -199,6 +199,9 @@ class Helium {
     if (kBitwise.contains(op)) return call(kBitwise.at(op), x);
     if (held_.is_extended) return {};
     if (op == Op::Not) return call("vmvnq", x);
+    if ((op == Op::Div || op == Op::Rem) &&
+        expr_.dtype() != DType::Index)  // which the compiler does lane by lane
+      return Spelling{fmt::format("({{0}} {} {{1}})", name_of(op)), x};
     if (kSigned.contains(op) && held_.kind != 'u') return call(kSigned.at(op), x);
     if (op != Op::Fma && !kWithScalar.contains(op)) return {};
     if (op != Op::Sub && scalar_of(x[0]).defined()) std::swap(x[0], x[1]);
@@ -254,11 +257,9 @@ Result spell_word(const Expr& expr, Prelude& prelude) {
 bool can_spell(const std::vector<Expr>& exprs, Prelude& prelude, std::unordered_set<Expr>& seen) {
   return std::ranges::all_of(exprs, [&](const Expr& expr) {
     if (!seen.insert(expr).second) return true;
-    if (!expr.type().is_vector() && expr.op() != Op::Fold) {
-      return std::ranges::none_of(expr.args(), [](const Expr& x) { return x.type().is_vector(); }) &&
-             can_spell(expr.args(), prelude, seen);
-    }
-    if (expr.op() == Op::Var) return vector_type(expr.type(), prelude).has_value();
+    if (expr.op() == Op::Var)
+      return !expr.type().is_vector() || vector_type(expr.type(), prelude).has_value();
+    if (!involves_vectors(expr)) return can_spell(expr.args(), prelude, seen);
     const Result spelling = spell_vector(expr, prelude);
     return spelling && can_spell(spelling->operands, prelude, seen);
   });
@@ -276,6 +277,8 @@ std::optional<std::string> vector_type(ir::Type type, Prelude& prelude) {
 Result spell_vector(const Expr& expr, Prelude& prelude) {
   if (!prelude.target().has("mve")) return spell_word(expr, prelude);
   if (expr.op() == Op::Fold) return spell_fold(expr, prelude);
+  if (expr.op() == Op::Shuffle && expr.type() == ir::Type(DType::I32) && expr.arg(0).lanes() == 4)
+    return Spelling{fmt::format("vgetq_lane_s32({{0}}, {})", expr.arg(2).attribute()), {expr.arg(0)}};
   const std::optional<Register> held = register_for(expr.type(), prelude);
   return held ? Helium(expr, *held, prelude).spell() : std::nullopt;
 }
@@ -323,6 +326,11 @@ bool can_spell(ir::Block block, const target::Target& target) {
              return can_spell(std::move(*inner), target);
            });
   });
+}
+
+bool involves_vectors(const Expr& expr) {
+  const auto is_vector = [](const Expr& x) { return x.type().is_vector(); };
+  return is_vector(expr) || std::ranges::any_of(expr.args(), is_vector);
 }
 
 std::optional<int> saturated_bits(const Expr& expr) {

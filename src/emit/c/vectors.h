@@ -16,9 +16,11 @@ struct Spelling {
   std::vector<ir::Expr> operands;
 };
 
+/// Whether it is a vector, or has one as an operand.
+bool involves_vectors(const ir::Expr& expr);
+
 /// Each gives nothing for what the core has no instruction for.
 std::optional<std::string> vector_type(ir::Type type, Prelude& prelude);
-/// For a vector, or for a Fold.
 std::optional<Spelling> spell_vector(const ir::Expr& expr, Prelude& prelude);
 std::optional<Spelling> spell_vector(const ir::Store& store, Prelude& prelude);
 
