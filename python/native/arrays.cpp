@@ -39,11 +39,35 @@ nb::object dtype_of(const nb::dlpack::dtype& type, const std::string& input) {
   }
 }
 
+/// The start of DLPack's table of C functions, which a tensor's type may offer.
+struct ExchangeApi {
+  uint32_t major_version;
+  uint32_t minor_version;
+  const void* previous;
+  const void* allocate;
+  int (*export_tensor)(void* object, void** tensor);
+};
+
+/// A capsule from that table, or else `source`. PyTorch's `__dlpack__` takes microseconds.
+nb::object exported(nb::handle source) {
+  const nb::object table = nb::getattr(source.type(), "__dlpack_c_exchange_api__", nb::none());
+  if (!nb::isinstance<nb::capsule>(table)) return nb::borrow(source);
+  const auto* api =
+      static_cast<const ExchangeApi*>(nb::borrow<nb::capsule>(table).data("dlpack_exchange_api"));
+  if (api->major_version != nb::dlpack::major_version) return nb::borrow(source);
+  void* tensor = nullptr;
+  if (api->export_tensor(source.ptr(), &tensor) != 0) nb::raise_python_error();
+  return nb::capsule(tensor, "dltensor_versioned");
+}
+
 /// numpy.from_dlpack would do, but for bfloat16 and the 8-bit floats.
 nb::object view_through_dlpack(nb::handle source, const std::string& input) {
   using Tensor = nb::ndarray<nb::ro>;
+  // PyTorch negates some views lazily, and DLPack does not tell of it.
+  const nb::object plain =
+      nb::hasattr(source, "resolve_neg") ? source.attr("resolve_neg")() : nb::borrow(source);
   auto tensor = std::make_unique<Tensor>();
-  if (!nb::try_cast(source, *tensor)) {
+  if (!nb::try_cast(exported(plain), *tensor)) {
     throw nb::type_error(fmt::format("input '{}' is a {}, but must be a NumPy array or a DLPack tensor",
                                      input, nb::inst_name(source).c_str())
                              .c_str());

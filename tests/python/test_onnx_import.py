@@ -53,6 +53,15 @@ def test_a_sequence_of_open_length():
         model.run([X.T, np.int64(5)])
 
 
+def test_unbind_as_pytorch_exports_it():
+    model = load(
+        """(float[2,3] x) => (seq(float[3]) y) <int64 one = {1}> {
+          y = SplitToSequence<keepdims = 0>(x, one)
+        }"""
+    )
+    check(model, [X[:2]], X[0], X[1])
+
+
 APPENDING = """(float[{rows},3] x) => (float[?,3] y) <bool go = {{1}}, float[3] start = {{1, 2, 3}}> {{
   rows = SplitToSequence<keepdims = 0>(x)
   count = SequenceLength(rows)

@@ -244,5 +244,6 @@ def test_a_pytorch_module_is_compiled_for_inference():
     module = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout())
     package = ingot.compile(module, torch.zeros(2, 4), export_options={"dynamic_shapes": [{0: "batch"}]})
     assert module.training
-    x = torch.randn(4, 5).T
-    assert_allclose(ingot.load(package).run([x])[0], module.eval()(x).detach(), atol=1e-5)
+    model = ingot.load(package)
+    for x in (torch.randn(4, 5, requires_grad=True).T, torch.randn(3, 4, dtype=torch.cfloat).conj().imag):
+        assert_allclose(model.run([x])[0], module.eval()(x).detach(), atol=1e-5)

@@ -73,7 +73,8 @@ Shape piece_sizes(const Expr& total, const Expr& piece, ir::Graph& graph) {
 Tensor split(Node& node) {
   const Tensor x = node.input(0);
   const int axis = node.axis(x.rank(), 0);
-  const bool keeps_axis = node.flag("keepdims", true) || node.has_input(1);
+  // ONNX says that a given size overrides this, but PyTorch's `unbind` gives the size 1 and relies on it.
+  const bool keeps_axis = node.flag("keepdims", true);
   const Shape sizes = node.has_input(1) ? node.dimensions(1) : Shape{1};
   const bool is_listed = node.has_input(1) && node.input(1).rank() > 0;
   if (!is_listed && sizes.front().is(1)) {
