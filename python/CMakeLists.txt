@@ -20,6 +20,7 @@ foreach(file IN LISTS files ITEMS py.typed)
 endforeach()
 
 if(SKBUILD)
+  set_target_properties(python_module ingot PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS python_module DESTINATION ingot)
   install(TARGETS ingot DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
