@@ -32,14 +32,6 @@ std::optional<Expr> length_of_trimmed(const Expr& size, const Expr& begin, const
   return is_to_the_end ? std::optional(min(size, -begin)) : std::nullopt;
 }
 
-Expr source_of_padding(const Expr& index, const Expr& size, PadMode mode) {
-  if (mode == PadMode::Edge) return clamp(index, 0, size - 1);
-  if (mode == PadMode::Wrap) return index % size;
-  const Expr last = mode == PadMode::Reflect ? 2 * size - 2 : 2 * size - 1;
-  const Expr phase = index % max(mode == PadMode::Reflect ? last : last + 1, 1);
-  return min(phase, last - phase);
-}
-
 void require_block(const Tensor& x, int64_t block) {
   require_rank(x, 4, "the input");
   if (block < 1) refuse("the block size is {}, but must be positive", block);
@@ -215,6 +207,14 @@ Tensor slice_at(const Tensor& x, int axis, const Expr& position) {
 Tensor reverse(const Tensor& x, int axis) {
   return x.graph().compute(x.shape(),
                            [&](const Indices& i) { return x(replaced(i, axis, x.dim(axis) - 1 - i[axis])); });
+}
+
+Expr source_of_padding(const Expr& index, const Expr& size, PadMode mode) {
+  if (mode == PadMode::Edge) return clamp(index, 0, size - 1);
+  if (mode == PadMode::Wrap) return index % size;
+  const Expr last = mode == PadMode::Reflect ? 2 * size - 2 : 2 * size - 1;
+  const Expr phase = index % max(mode == PadMode::Reflect ? last : last + 1, 1);
+  return min(phase, last - phase);
 }
 
 Tensor pad(const Tensor& x, const Shape& before, const Shape& after, PadMode mode, const Expr& value) {

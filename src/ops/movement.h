@@ -33,6 +33,8 @@ Tensor slice_at(const Tensor& x, int axis, const Expr& position);
 Tensor reverse(const Tensor& x, int axis);
 
 enum class PadMode : uint8_t { Constant, Edge, Reflect, Symmetric, Wrap };
+/// The position in an axis whose element repeats at `index`, in any mode but the constant one.
+Expr source_of_padding(const Expr& index, const Expr& size, PadMode mode);
 /// Negative amounts crop. `value` is for the constant mode.
 Tensor pad(const Tensor& x, const Shape& before, const Shape& after, PadMode mode, const Expr& value);
 

@@ -37,15 +37,15 @@ Expr rounded(const Fraction& position, Rounding rounding) {
   bug("unknown rounding");
 }
 
-Expr filter(const Expr& distance, const Resampling& how) {
+}  // namespace
+
+Expr filter_weight(const Expr& distance, const Resampling& how) {
   if (how.interpolation == Interpolation::Linear) return max(1 - distance, 0);
   const double a = how.cubic_coefficient;
   const Expr near = (distance * (a + 2) - (a + 3)) * distance * distance + 1;
   const Expr far = (((distance - 5) * distance + 8) * distance - 4) * a;
   return select(distance <= 1, near, select(distance < 2, far, 0));
 }
-
-}  // namespace
 
 Fraction to_fraction(float scale) {
   if (std::isnan(scale) || scale < 1 / kMaxScale || scale > kMaxScale)
@@ -96,7 +96,7 @@ Tensor resize(const Tensor& x, int axis, const Expr& size, const Fraction& scale
     const Expr position = tap_position(i[0], i[1]);
     const Expr offset =
         ir::cast(x.dtype(), position * denominator - numerator) / ir::cast(x.dtype(), denominator);
-    const Expr weight = filter(abs(offset) / stretch, how);
+    const Expr weight = filter_weight(abs(offset) / stretch, how);
     return how.exclude_outside ? select(ir::in_bounds({position}, {input}), weight, 0) : weight;
   });
   if (how.exclude_outside || stretch > 1)

@@ -27,6 +27,9 @@ struct Resampling {
   bool antialias = false;        ///< widens the filter when shrinking
 };
 
+/// The share of a linear or cubic tap at some distance, in pixels.
+Expr filter_weight(const Expr& distance, const Resampling& how);
+
 /// The simplest fraction that rounds to this float, which is what its author meant: 0.7f is 7/10.
 Fraction to_fraction(float scale);
 

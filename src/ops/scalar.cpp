@@ -91,6 +91,11 @@ Expr log1p(const Expr& x) {
 
 Expr expm1(const Expr& x) { return select(abs(x) < 1, tanh(x * 0.5) * (exp(x) + 1), exp(x) - 1); }
 
+Expr log_add_exp(const Expr& a, const Expr& b) {
+  const Expr larger = max(a, b);
+  return select(abs(larger) < ir::highest(larger.type()), larger + log1p(exp(-abs(a - b))), larger);
+}
+
 Expr tan(const Expr& x) { return sin(x) / cos(x); }
 
 Expr asin(const Expr& x) { return atan(x / sqrt((1 - x) * (1 + x))); }

@@ -18,6 +18,8 @@ Expr shift_right(const Expr& x, const Expr& count);
 
 Expr log1p(const Expr& x);
 Expr expm1(const Expr& x);
+/// log(exp(a) + exp(b))
+Expr log_add_exp(const Expr& a, const Expr& b);
 Expr tan(const Expr& x);
 Expr asin(const Expr& x);
 Expr acos(const Expr& x);

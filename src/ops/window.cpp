@@ -7,16 +7,39 @@ namespace {
 
 int rank_of(const Window& window) { return static_cast<int>(window.size()); }
 
-Shape sizes_of(const Window& window) {
+/// How many taps of the window at `position` fall in [low, high).
+Expr taps_within(const WindowAxis& axis, const Expr& position, const Expr& low, const Expr& high) {
+  const Expr start = position * axis.stride - axis.pad_before;
+  return min(ceil_div(high - start, axis.dilation), axis.size) - max(ceil_div(low - start, axis.dilation), 0);
+}
+
+void require_weights(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups) {
+  require_rank(x, rank_of(window) + 2, "the input");
+  require_rank(weights, x.rank(), "the weight tensor");
+  require_shape(weights, join({{weights.dim(0)}, window_sizes(window), {weights.dim(-1)}}),
+                "the weight tensor");
+  if (groups < 1 || fixed(weights.dim(0), "the number of channels") % groups != 0) {
+    refuse("{} channels cannot form {} groups", to_string(weights.dim(0)), groups);
+  }
+}
+
+void require_channels(const Tensor& x, const Expr& channels) {
+  require(x.graph(), equal(x.dim(-1), channels),
+          fmt::format("the input has {} channels, but the weights are for {}", to_string(x.dim(-1)),
+                      to_string(channels)));
+}
+
+}  // namespace
+
+Shape window_sizes(const Window& window) {
   Shape sizes;
   for (const WindowAxis& axis : window) sizes.emplace_back(axis.size);
   return sizes;
 }
 
-/// The batch and spatial dimensions of the result.
-Shape positions_of(const Tensor& x, const Window& window) {
+Shape window_positions(const Tensor& x, const Window& window) {
   require_rank(x, rank_of(window) + 2, "the input");
-  require_valid(sizes_of(window));
+  require_valid(window_sizes(window));
   Shape shape = {x.dim(0)};
   for (int k = 1; const WindowAxis& axis : window) {
     const Expr& input = x.dim(k++);
@@ -31,7 +54,6 @@ Shape positions_of(const Tensor& x, const Window& window) {
   return shape;
 }
 
-/// The element that a tap of the window at output `i` covers.
 Indices covered(const Window& window, const Indices& i, const Indices& tap, const Expr& channel) {
   Indices source = {i[0]};
   for (size_t k = 0; k < window.size(); ++k) {
@@ -40,29 +62,6 @@ Indices covered(const Window& window, const Indices& i, const Indices& tap, cons
   source.push_back(channel);
   return source;
 }
-
-/// How many taps of the window at `position` fall in [low, high).
-Expr taps_within(const WindowAxis& axis, const Expr& position, const Expr& low, const Expr& high) {
-  const Expr start = position * axis.stride - axis.pad_before;
-  return min(ceil_div(high - start, axis.dilation), axis.size) - max(ceil_div(low - start, axis.dilation), 0);
-}
-
-void require_weights(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups) {
-  require_rank(x, rank_of(window) + 2, "the input");
-  require_rank(weights, x.rank(), "the weight tensor");
-  require_shape(weights, join({{weights.dim(0)}, sizes_of(window), {weights.dim(-1)}}), "the weight tensor");
-  if (groups < 1 || fixed(weights.dim(0), "the number of channels") % groups != 0) {
-    refuse("{} channels cannot form {} groups", to_string(weights.dim(0)), groups);
-  }
-}
-
-void require_channels(const Tensor& x, const Expr& channels) {
-  require(x.graph(), equal(x.dim(-1), channels),
-          fmt::format("the input has {} channels, but the weights are for {}", to_string(x.dim(-1)),
-                      to_string(channels)));
-}
-
-}  // namespace
 
 void WindowAxis::pad_evenly(const Expr& total, bool excess_after) {
   pad_before = excess_after ? total / 2 : total - total / 2;
@@ -79,7 +78,7 @@ Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window,
   const Expr& group_inputs = weights.dim(-1);
   const Expr group_outputs = weights.dim(0) / groups;
   require_channels(x, group_inputs * groups);
-  const Shape positions = positions_of(x, window);
+  const Shape positions = window_positions(x, window);
   const Shape shape = join({positions, {weights.dim(0)}});
   require_valid(shape);
   const auto group = [&](const Indices& i) { return groups == 1 ? 0 : i[positions.size()]; };
@@ -129,7 +128,7 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Wind
   shape.push_back(group_outputs * groups);
   require_valid(shape);
   const Shape channels = join({{groups}, strides, {group_outputs}});
-  const Shape taps = join({sizes_of(phased), {group_inputs}});
+  const Shape taps = join({window_sizes(phased), {group_inputs}});
   require_valid(join({channels, taps}));
 
   const Expr zero = ir::int_const(weights.dtype(), 0);
@@ -159,10 +158,10 @@ Tensor transposed_convolution(const Tensor& x, const Tensor& weights, const Wind
 }
 
 Tensor pool(const Tensor& x, ir::Op reducer, const Window& window, const Unary& prepare) {
-  const Shape positions = positions_of(x, window);
+  const Shape positions = window_positions(x, window);
   const Shape shape = join({positions, {x.dim(-1)}});
   require_valid(shape);
-  return x.graph().reduce(shape, reducer, sizes_of(window), [&](const Indices& i, const Indices& r) {
+  return x.graph().reduce(shape, reducer, window_sizes(window), [&](const Indices& i, const Indices& r) {
     return prepare(x.padded(covered(window, i, r, i.back()), ir::identity_of(reducer, x.dtype())));
   });
 }

@@ -23,6 +23,12 @@ struct WindowAxis {
 };
 using Window = std::vector<WindowAxis>;
 
+Shape window_sizes(const Window& window);
+/// The batch and spatial dimensions of the result.
+Shape window_positions(const Tensor& x, const Window& window);
+/// The element that a tap of the window at output `i` covers.
+Indices covered(const Window& window, const Indices& i, const Indices& tap, const Expr& channel);
+
 /// `weights` is [output channels, window..., input channels of one group].
 Tensor convolution(const Tensor& x, const Tensor& weights, const Window& window, int64_t groups,
                    int padding = 0);

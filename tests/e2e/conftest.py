@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
+from onnx_text import assert_close, parse
 
 PROGRAM = Path(os.environ.get("INGOT", Path(__file__).parents[2] / "build/bin/ingot")).resolve()
 
@@ -55,5 +57,31 @@ def run_model(compile_model, run_package):
 
     def call(model, inputs, compile_flags=(), run_flags=()):
         return run_package(compile_model(model, *compile_flags), inputs, *run_flags)
+
+    return call
+
+
+@pytest.fixture
+def check(compile_model, run_package):
+    """check(text, samples, *flags) compiles a model once, and compares each sample with a reference."""
+
+    def call(text, samples, *flags, reference=None):
+        model = parse(text)
+        package = compile_model(model, *flags)
+        for sample in samples:
+            inputs = {port.name: np.asarray(x) for port, x in zip(model.graph.input, sample, strict=True)}
+            expected = reference(*sample) if reference else ReferenceEvaluator(model).run(None, inputs)
+            assert_close(run_package(package, inputs), expected)
+
+    return call
+
+
+@pytest.fixture
+def failure(ingot, tmp_path):
+    """failure(**inputs) runs the package that was compiled last, and returns its complaint."""
+
+    def call(**inputs):
+        np.savez(tmp_path / "bad.npz", **inputs)
+        return ingot("run", "module.tar", "--inputs", "bad.npz", status=4).stderr
 
     return call

@@ -5,51 +5,10 @@ import urllib.request
 from itertools import accumulate
 
 import numpy as np
-import onnx
 import pytest
-from onnx.reference import ReferenceEvaluator
+from onnx_text import RANDOM, floats, parse
 
-RANDOM = np.random.default_rng(0)
 FIXED_SHAPE_FLAGS = [[], ["--executor", "vm"], ["--target", "c"]]
-
-
-def parse(text):
-    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 18]> model {text}')
-
-
-def floats(*shape):
-    return RANDOM.standard_normal(shape).astype(np.float32)
-
-
-def assert_close(outputs, expected):
-    for output, value in zip(outputs, expected, strict=True):
-        np.testing.assert_allclose(output, value, rtol=1e-4, atol=1e-5, strict=True)
-
-
-@pytest.fixture
-def check(compile_model, run_package):
-    """check(text, samples, *flags) compiles a model once, and compares each sample with a reference."""
-
-    def call(text, samples, *flags, reference=None):
-        model = parse(text)
-        package = compile_model(model, *flags)
-        for sample in samples:
-            inputs = {port.name: np.asarray(x) for port, x in zip(model.graph.input, sample, strict=True)}
-            expected = reference(*sample) if reference else ReferenceEvaluator(model).run(None, inputs)
-            assert_close(run_package(package, inputs), expected)
-
-    return call
-
-
-@pytest.fixture
-def failure(ingot, tmp_path):
-    """failure(**inputs) runs the package that was compiled last, and returns its complaint."""
-
-    def call(**inputs):
-        np.savez(tmp_path / "bad.npz", **inputs)
-        return ingot("run", "module.tar", "--inputs", "bad.npz", status=4).stderr
-
-    return call
 
 
 SUM = "(float[n, m] a, float[n, m] b) => (float[n, m] y) { y = Add(a, b) }"

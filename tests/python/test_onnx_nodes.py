@@ -60,9 +60,36 @@ def element_by_element(case, inputs, outputs):
     BackendTest.assert_similar_outputs(case.data_sets[0][1][0], outputs[0], case.rtol, case.atol)
 
 
+def in_double_precision(case, inputs, outputs):
+    exact = evaluate(case.model, [x.astype(np.float64) if x.dtype == np.float32 else x for x in inputs])
+    np.testing.assert_allclose(outputs[0], exact[0], case.rtol, case.atol)
+
+
+def as_often_as_likely(case, inputs, outputs):
+    """The expansion gives 1 where a draw is greater than the input, which is the opposite of Bernoulli."""
+    prepared = ingot.backend.prepare(case.model)
+    rates = np.mean([prepared.run(inputs)[0] for _ in range(2000)], axis=0)
+    np.testing.assert_allclose(rates, 1 - inputs[0] if "expanded" in case.name else inputs[0], atol=0.04)
+
+
+def dropped_or_scaled(case, inputs, outputs):
+    x, ratio, _ = inputs
+    kept = outputs[-1] != 0
+    np.testing.assert_allclose(outputs[0], x * kept / (1 - ratio), case.rtol)
+    assert kept.mean() == pytest.approx(1 - ratio, abs=0.2)
+
+
 OTHER_CHECKS = {
     check.__name__: check
-    for check in (as_the_graph_says, within_two_ulps, without_the_overhang, element_by_element)
+    for check in (
+        as_the_graph_says,
+        as_often_as_likely,
+        dropped_or_scaled,
+        in_double_precision,
+        within_two_ulps,
+        without_the_overhang,
+        element_by_element,
+    )
 }
 
 

@@ -31,9 +31,13 @@ int opset_of(const Opsets& opsets, int fallback) {
   return fallback;
 }
 
+std::string full_type(const proto::Node& node) {
+  return is_default_domain(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
+}
+
 const Operator* operator_of(const proto::Node& node) {
-  const auto found = operators().find(node.op_type());
-  return is_default_domain(node.domain()) && found != operators().end() ? &found->second : nullptr;
+  const auto found = operators().find(full_type(node));
+  return found != operators().end() ? &found->second : nullptr;
 }
 
 Attributes attributes_of(const proto::Node& node, const Scope& scope) {
@@ -255,7 +259,8 @@ std::vector<Tensor> Importer::inputs_of(const proto::Node& node, Scope& scope) {
 }
 
 Node Importer::view_of(const proto::Node& node, Scope& scope) {
-  if (scope.opset == 0) refuse("the model names no opset for the standard operators");
+  if (scope.opset == 0 && is_default_domain(node.domain()))
+    refuse("the model names no opset for the standard operators");
   const auto import_body = [this, &scope](const proto::Graph& body, const std::vector<Tensor>& inputs) {
     const std::vector<std::string> layers = context_.graph.current_layers;
     Outputs outputs = import_subgraph(body, inputs, scope, as_they_are);

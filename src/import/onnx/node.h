@@ -41,6 +41,10 @@ struct Context {
   ModelFile& file;
   ir::Graph& graph;
   ir::KnownElements known{graph};
+  // What tells one random draw from another.
+  Tensor runs;                   ///< state that counts them, once it is needed
+  std::vector<Expr> iterations;  ///< of the loops around the current node
+  uint32_t unseeded_nodes = 0;
   Containers containers{graph};
   /// Of the nodes that were refused, what they were not told: values that they asked for, and open sizes.
   std::vector<ir::TensorId> unknowns;
@@ -57,6 +61,7 @@ class Node {
   ir::Graph& graph() const { return context_.graph; }
   ir::KnownElements& known() const { return context_.known; }
   Containers& containers() const { return context_.containers; }
+  Context& context() const { return context_; }
   int opset() const { return opset_; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return output_count_; }

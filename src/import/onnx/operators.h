@@ -15,14 +15,23 @@ using OperatorTable = std::map<std::string, Operator>;
 const OperatorTable& operators();
 
 // Its sections, one in each file of operators/.
+OperatorTable classical_operators();
 OperatorTable elementwise_operators();
 OperatorTable layer_operators();
 OperatorTable loop_operators();
 OperatorTable movement_operators();
+OperatorTable packing_operators();
+OperatorTable pooling_operators();
+OperatorTable random_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable resize_operators();
+OperatorTable sampling_operators();
+OperatorTable selection_operators();
 OperatorTable sequence_operators();
+OperatorTable signal_operators();
+OperatorTable streaming_operators();
+OperatorTable training_operators();
 OperatorTable transformer_operators();
 OperatorTable value_operators();
 

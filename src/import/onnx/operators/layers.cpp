@@ -1,75 +1,16 @@
-// Convolution, pooling, matrix products and normalisation.
-#include <algorithm>
-
+// Convolution, matrix products and normalisation.
 #include "import/onnx/operators.h"
+#include "import/onnx/windows.h"
+#include "ops/determinant.h"
+#include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/reduction.h"
-#include "ops/scalar.h"
-#include "ops/window.h"
+#include "ops/sampling.h"
 
 namespace ingot::import::onnx {
 namespace {
-
-enum class AutoPad : uint8_t { NotSet, Valid, SameUpper, SameLower };
-
-AutoPad auto_pad_of(Node& node) {
-  return node.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::NotSet},
-                                           {"", AutoPad::NotSet},
-                                           {"VALID", AutoPad::Valid},
-                                           {"SAME_UPPER", AutoPad::SameUpper},
-                                           {"SAME_LOWER", AutoPad::SameLower}});
-}
-
-bool is_same(AutoPad mode) { return mode == AutoPad::SameUpper || mode == AutoPad::SameLower; }
-
-/// A list of `count` values that are no less than `least`, which is also their default.
-Integers per_axis(Node& node, const std::string& name, size_t count, int64_t least) {
-  Integers values = node.integers(name, Integers(count, least));
-  if (values.size() != count || std::ranges::any_of(values, [&](int64_t value) { return value < least; })) {
-    refuse("the attribute '{}' is [{}], but needs {} values of {} or more", name, fmt::join(values, ", "),
-           count, least);
-  }
-  return values;
-}
-
-/// With the padding of `pads`, which an `auto_pad` overrides.
-ops::Window explicit_window(Node& node, const Integers& sizes) {
-  const size_t rank = sizes.size();
-  const Integers strides = per_axis(node, "strides", rank, 1);
-  const Integers dilations = per_axis(node, "dilations", rank, 1);
-  Integers pads = per_axis(node, "pads", 2 * rank, 0);
-  if (auto_pad_of(node) != AutoPad::NotSet) std::ranges::fill(pads, 0);
-  ops::Window window;
-  for (size_t k = 0; k < rank; ++k) {
-    if (sizes[k] < 1) refuse("the window [{}] is empty", fmt::join(sizes, ", "));
-    window.push_back({sizes[k], strides[k], dilations[k], pads[k], pads[rank + k]});
-  }
-  return window;
-}
-
-/// For a channels-last `x`.
-ops::Window window_over(Node& node, const Tensor& x, const Integers& sizes) {
-  ops::require_rank(x, static_cast<int>(sizes.size()) + 2, "the input");
-  ops::Window window = explicit_window(node, sizes);
-  const AutoPad mode = auto_pad_of(node);
-  for (int k = 1; ops::WindowAxis & axis : window) {
-    if (is_same(mode)) axis.pad_same(x.dim(k++), mode == AutoPad::SameUpper);
-  }
-  return window;
-}
-
-Integers kernel_of(Node& node, const Tensor& weights) {
-  ops::require_min_rank(weights, 3, "the weight tensor");
-  Integers sizes;
-  for (const Expr& size : ops::tail(weights.shape(), 2))
-    sizes.push_back(ops::fixed(size, "the size of a window"));
-  if (node.integers("kernel_shape", sizes) != sizes) {
-    refuse("the attribute 'kernel_shape' does not fit weights of shape {}", ir::to_string(weights.shape()));
-  }
-  return sizes;
-}
 
 Tensor finish_convolution(Node& node, const Tensor& sums) {
   return ops::to_channels_first(node.has_input(2) ? ops::add_bias(sums, node.real(2)) : sums);
@@ -78,7 +19,7 @@ Tensor finish_convolution(Node& node, const Tensor& sums) {
 Tensor conv(Node& node) {
   const Tensor x = ops::to_channels_last(node.real(0));
   const Tensor weights = node.real(1);
-  const ops::Window window = window_over(node, x, kernel_of(node, weights));
+  const ops::Window window = convolution_window(node, x, weights);
   return finish_convolution(
       node, ops::convolution(x, ops::to_channels_last(weights), window, node.integer("group", 1)));
 }
@@ -109,48 +50,44 @@ Tensor conv_transpose(Node& node) {
       node, ops::transposed_convolution(x, ops::to_channels_last(weights), window, node.integer("group", 1)));
 }
 
-ops::Window pool_window(Node& node, const Tensor& x) {
-  ops::Window window = window_over(node, x, node.integers("kernel_shape"));
-  // With automatic padding, both roundings are specified to give the same size.
-  const bool round_up = node.flag("ceil_mode") && auto_pad_of(node) == AutoPad::NotSet;
-  for (ops::WindowAxis& axis : window) axis.round_up = round_up;
-  return window;
-}
-
-Tensor max_pool(Node& node) {
-  node.ignore("storage_order");  // of the second output
-  const Tensor x = ops::to_channels_last(node.number(0));
-  return ops::to_channels_first(ops::pool(x, ir::Op::Max, pool_window(node, x)));
-}
-
-Tensor average_pool(Node& node) {
+Tensor deform_conv(Node& node) {
   const Tensor x = ops::to_channels_last(node.real(0));
-  return ops::to_channels_first(ops::average_pool(x, pool_window(node, x), node.flag("count_include_pad")));
+  const Tensor weights = node.real(1);
+  const ops::Window window = convolution_window(node, x, weights);
+  const int64_t shares = node.integer("offset_group", 1);
+  if (shares < 1) refuse("the attribute 'offset_group' is {}, but must be positive", shares);
+  const Shape taps = {x.dim(0), shares, ir::element_count(ops::window_sizes(window))};
+  const auto by_taps = [&](int position, const Shape& each) {
+    const Tensor values = ops::cast(x.dtype(), node.real(position));
+    ops::require_rank(values, x.rank(), fmt::format("input {}", position));
+    return ops::reshape(values, ops::join({taps, each, ops::tail(values.shape(), 2)}));
+  };
+  const Tensor offsets = by_taps(2, {window.size()});
+  const Tensor sums = ops::deformable_convolution(x, ops::to_channels_last(weights), offsets,
+                                                  node.has_input(4) ? by_taps(4, {}) : Tensor(), window,
+                                                  node.integer("group", 1));
+  return ops::to_channels_first(node.has_input(3) ? ops::add_bias(sums, node.real(3)) : sums);
 }
 
-/// The p-norm, given a way to sum a function of the elements.
-Tensor p_norm(Node& node, const std::function<Tensor(const ops::Unary&)>& sum) {
-  const auto p = static_cast<double>(node.integer("p", 2));
-  if (p < 1) refuse("the attribute 'p' is {}, but must be positive", p);
-  return ops::map(sum([&](const Expr& x) { return ops::power(abs(x), p); }),
-                  [&](const Expr& total) { return ops::power(total, 1 / p); });
-}
-
-Tensor lp_pool(Node& node) {
-  const Tensor x = ops::to_channels_last(node.real(0));
-  return ops::to_channels_first(p_norm(
-      node, [&](const ops::Unary& term) { return ops::pool(x, ir::Op::Add, pool_window(node, x), term); }));
-}
-
-ops::Axes spatial_axes(Node& node) {
-  ops::require_min_rank(node.input(0), 2, "the input");
-  return ops::axis_range(2, node.input(0).rank());
-}
-
-Tensor global_lp_pool(Node& node) {
-  return p_norm(node, [&](const ops::Unary& term) {
-    return ops::reduce(node.real(0), ir::Op::Add, spatial_axes(node), term);
-  });
+Tensor grouped_matmul(Node& node) {
+  const Tensor x = node.number(0);
+  const Tensor groups = node.input(2);
+  ops::require_rank(x, 2, "the input");
+  ops::require_rank(groups, 2, "the tensor of groups");
+  const Tensor weights = ops::transpose(
+      node.number(1), node.integer("transB", 0) != 0 ? ops::Axes{0, 2, 1} : ops::Axes{0, 1, 2});
+  ops::require_same_type({x, weights});
+  ops::require_shape(x, {groups.dim(0), weights.dim(1)}, "the input");
+  ops::check_indices(groups, weights.dim(0), node.known());
+  const Tensor products = node.graph().reduce(
+      ops::join({groups.shape(), {weights.dim(2)}}), ir::Op::Add, {x.dim(1)},
+      [&](const Indices& i, const Indices& r) {
+        return x({i[0], r[0]}) * weights({ops::safe_index(groups({i[0], i[1]}), weights.dim(0)), r[0], i[2]});
+      });
+  if (!node.has_input(3)) return products;
+  const Tensor bias = ops::cast(x.dtype(), node.number(3));
+  ops::require_shape(bias, {weights.dim(0), weights.dim(2)}, "the bias");
+  return ops::map(products, ops::gather(bias, groups, 0, node.known()), std::plus());
 }
 
 Tensor matmul(Node& node) {
@@ -195,23 +132,37 @@ Tensor per_channel(Node& node, int position, const Tensor& x, Shape sizes) {
   return ops::reshape(values, sizes);
 }
 
-Tensor batch_normalization(Node& node) {
-  node.ignore("momentum");
-  if (node.flag("training_mode")) ops::unsupported("training mode");
+Outputs batch_normalization(Node& node) {
   const Tensor original = node.real(0);
   ops::require_min_rank(original, 1, "the input");
   const Tensor x = original.rank() == 1 ? ops::unsqueeze(original, {1}) : original;
   const Shape sizes = ops::part(x.shape(), 1, node.flag("spatial", true) ? 2 : x.rank());
   const Tensor gain = per_channel(node, 1, x, sizes);
   const Tensor bias = per_channel(node, 2, x, sizes);
-  const Tensor mean = per_channel(node, 3, x, sizes);
-  const Tensor variance = per_channel(node, 4, x, sizes);
+  Tensor mean = per_channel(node, 3, x, sizes);
+  Tensor variance = per_channel(node, 4, x, sizes);
+  const double momentum = node.real_attribute("momentum", 0.9);
+  Outputs outputs(1);
+  if (node.flag("training_mode")) {
+    const auto blend = [&](int position, const Tensor& running, const Tensor& current) {
+      const Tensor next = ops::map(
+          running, current, [&](const Expr& a, const Expr& b) { return a * momentum + b * (1 - momentum); });
+      outputs.push_back(ops::cast(node.input(position).dtype(), ops::reshape(next, sizes)));
+      return current;
+    };
+    ops::Axes others = ops::axis_range(2, x.rank());
+    others.push_back(0);
+    mean = blend(3, mean, ops::mean(x, others));
+    variance = blend(4, variance,
+                     ops::mean(ops::map(x, mean, std::minus()), others, [](const Expr& d) { return d * d; }));
+  }
   const double epsilon = epsilon_of(node);
   const Tensor scale =
       ops::map(gain, variance, [&](const Expr& g, const Expr& v) { return g / sqrt(v + epsilon); });
   const Tensor shift =
       ops::map(bias, mean, scale, [](const Expr& b, const Expr& m, const Expr& s) { return b - m * s; });
-  return ops::reshape(ops::scale_and_shift(x, scale, shift), original.shape());
+  outputs[0] = ops::reshape(ops::scale_and_shift(x, scale, shift), original.shape());
+  return outputs;
 }
 
 /// Applies inputs 1 and 2, which have a value for each place along axis 1.
@@ -221,7 +172,9 @@ Tensor channel_affine(Node& node, const Tensor& x) {
 }
 
 Tensor instance_normalization(Node& node) {
-  return channel_affine(node, ops::standardize(node.real(0), spatial_axes(node), epsilon_of(node)).result);
+  const Tensor x = node.real(0);
+  ops::require_min_rank(x, 2, "the input");
+  return channel_affine(node, ops::standardize(x, ops::axis_range(2, x.rank()), epsilon_of(node)).result);
 }
 
 Tensor group_normalization(Node& node) {
@@ -297,14 +250,10 @@ OperatorTable layer_operators() {
   return {
       {"Conv", conv},
       {"ConvTranspose", conv_transpose},
-      {"MaxPool", max_pool},
-      {"AveragePool", average_pool},
-      {"LpPool", lp_pool},
-      {"GlobalMaxPool",
-       [](Node& node) { return ops::reduce(node.real(0), ir::Op::Max, spatial_axes(node)); }},
-      {"GlobalAveragePool", [](Node& node) { return ops::mean(node.real(0), spatial_axes(node)); }},
-      {"GlobalLpPool", global_lp_pool},
+      {"DeformConv", deform_conv},
       {"MatMul", matmul},
+      {"GroupedMatMul", grouped_matmul},
+      {"Det", [](Node& node) { return ops::determinant(node.real(0)); }},
       {"Gemm", gemm},
       {"Einsum", [](Node& node) { return ops::einsum(node.text("equation"), node.all(&Node::number)); }},
       {"BatchNormalization", batch_normalization},

@@ -68,7 +68,22 @@ bool only_appends(const proto::Graph& body, int carried) {
          std::ranges::count(body.output(), name, &proto::Value::name) == 1;
 }
 
+/// While it lives, the nodes that are imported know which iteration they are in.
+class InIteration {
+ public:
+  InIteration(Node& node, const Expr& iteration) : iterations_(node.context().iterations) {
+    iterations_.push_back(iteration);
+  }
+  InIteration(const InIteration&) = delete;
+  InIteration& operator=(const InIteration&) = delete;
+  ~InIteration() { iterations_.pop_back(); }
+
+ private:
+  std::vector<Expr>& iterations_;
+};
+
 Outputs call_body(Node& node, const Expr& iteration, const Tensors& values) {
+  const InIteration scope(node, iteration);
   Tensors inputs = {node.graph().from_elements(DType::I64, {}, {iteration}),
                     node.graph().from_elements(DType::Bool, {}, {1})};
   inputs.insert(inputs.end(), values.begin(), values.end());
@@ -210,6 +225,7 @@ Tensors scan_along(Node& node, const Tensors& initial, const Tensors& scanned, c
     ops::require(node.graph(), equal(scanned[k].dim(axis_of(k)), steps),
                  "the scanned inputs differ in length");
   return node.graph().loop(steps, {}, initial, [&](const Expr& iteration, const Tensors& carried) {
+    const InIteration scope(node, iteration);
     Tensors inputs = carried;
     for (size_t k = 0; k < scanned.size(); ++k)
       inputs.push_back(
@@ -236,6 +252,7 @@ Outputs batched_scan(Node& node) {
     ops::require(graph, equal(x.dim(ops::to_axis(0, x.rank())), batch), "the batch sizes differ");
   if (node.has_input(0)) ops::require_shape(node.whole(0), {batch}, "the list of lengths");
   return graph.loop(batch, {}, {}, [&](const Expr& row, const Tensors&) {
+    const InIteration scope(node, row);
     const Expr length = node.has_input(0) ? ops::to_size(graph, node.whole(0)({row})) : steps;
     ops::require(graph, length <= steps, "a length is more than the inputs have");
     Tensors initial;

@@ -159,6 +159,22 @@ Tensor pad(Node& node) {
   return ops::pad(x, before, after, mode, ir::cast(x.dtype(), value));
 }
 
+Tensor center_crop_pad(Node& node) {
+  const Tensor x = node.input(0);
+  const Shape sizes = node.dimensions(1);
+  const ops::Axes axes = axes_or_first(node.has("axes") ? std::optional(node.integers("axes")) : std::nullopt,
+                                       x.rank(), x.rank());
+  if (sizes.size() != axes.size()) refuse("it has {} sizes for {} axes", sizes.size(), axes.size());
+  ops::require_valid(sizes);
+  Shape shape = x.shape();
+  for (size_t k = 0; k < axes.size(); ++k) shape[axes[k]] = sizes[k];
+  return node.graph().compute(shape, [&](Indices i) {
+    for (const int axis : axes)
+      i[axis] = i[axis] + max(x.dim(axis) - shape[axis], 0) / 2 - max(shape[axis] - x.dim(axis), 0) / 2;
+    return x.padded(i, ir::int_const(x.dtype(), 0));
+  });
+}
+
 Operator by_blocks(Tensor (*rearrange)(const Tensor&, int64_t, ops::BlockOrder)) {
   return [=](Node& node) {
     const auto order = node.choice<ops::BlockOrder>(
@@ -213,6 +229,7 @@ OperatorTable movement_operators() {
       {"Split", split},
       {"Concat", concat},
       {"Pad", pad},
+      {"CenterCropPad", center_crop_pad},
       {"DepthToSpace", by_blocks(ops::depth_to_space)},
       {"SpaceToDepth", by_blocks(ops::space_to_depth)},
       {"Gather", along_axis(ops::gather)},

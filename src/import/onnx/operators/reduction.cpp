@@ -4,6 +4,7 @@
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
+#include "ops/scalar.h"
 
 namespace ingot::import::onnx {
 namespace {
@@ -61,6 +62,11 @@ Operator cumulative(Op reducer) {
   };
 }
 
+Tensor log_cum_sum_exp(Node& node) {
+  const Tensor x = node.real(0);
+  return ops::running(x, ops::log_add_exp, ir::lowest(x.dtype()), node.axis(x.rank(), 0), {});
+}
+
 /// Before opset 13, a row is everything from the axis on.
 Operator by_rows(AxesFunction function) {
   return [=](Node& node) {
@@ -98,6 +104,7 @@ OperatorTable reduction_operators() {
       {"ArgMin", position_of(Op::Min)},
       {"CumSum", cumulative(Op::Add)},
       {"CumProd", cumulative(Op::Mul)},
+      {"LogCumSumExp", log_cum_sum_exp},
       {"Softmax", by_rows(ops::softmax)},
       {"LogSoftmax", by_rows(ops::log_softmax)},
       {"Hardmax", by_rows(hardmax)},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "import/onnx/operators.h"
+#include "ops/sampling.h"
 
 namespace ingot::import::onnx {
 namespace {
@@ -88,7 +89,8 @@ ops::Resampling resampling_of(Node& node) {
                                                    {"pytorch_half_pixel", Coordinates::HalfPixelOrZero},
                                                    {"align_corners", Coordinates::AlignCorners},
                                                    {"asymmetric", Coordinates::Asymmetric},
-                                                   {"tf_half_pixel_for_nn", Coordinates::PixelCenter}}),
+                                                   {"tf_half_pixel_for_nn", Coordinates::PixelCenter},
+                                                   {"tf_crop_and_resize", Coordinates::AlignCorners}}),
           .rounding = node.choice<Rounding>("nearest_mode", {{"round_prefer_floor", Rounding::HalfDown},
                                                              {"round_prefer_ceil", Rounding::HalfUp},
                                                              {"floor", Rounding::Down},
@@ -96,6 +98,20 @@ ops::Resampling resampling_of(Node& node) {
           .cubic_coefficient = node.real_attribute("cubic_coeff_a", -0.75),
           .exclude_outside = node.flag("exclude_outside"),
           .antialias = node.flag("antialias")};
+}
+
+/// Input 1 holds where each goal's crop starts, and then where each ends.
+Tensor crop_and_resize(Node& node, Tensor x, const std::vector<Goal>& goals, const ops::Resampling& how) {
+  const Tensor bounds = node.real(1);
+  ops::require_shape(bounds, {2 * goals.size()}, "the region");
+  const auto bound = [&](size_t k) {
+    return ops::traced_element(bounds, static_cast<int64_t>(k), node.known());
+  };
+  for (size_t k = 0; k < goals.size(); ++k) {
+    x = ops::crop_and_resize(x, goals[k].axis, goals[k].size, bound(k), bound(goals.size() + k), how,
+                             node.real_attribute("extrapolation_value", 0));
+  }
+  return x;
 }
 
 Tensor resize(Node& node) {
@@ -117,6 +133,8 @@ Tensor resize(Node& node) {
   const auto largest = node.choice<std::optional<bool>>(
       "keep_aspect_ratio_policy", {{"stretch", std::nullopt}, {"not_larger", false}, {"not_smaller", true}});
   if (largest && !by_scale) keep_aspect_ratio(x, goals, *largest);
+  if (node.text("coordinate_transformation_mode", "") == "tf_crop_and_resize")
+    return crop_and_resize(node, x, goals, how);
   for (const Goal& goal : goals) x = ops::resize(x, goal.axis, goal.size, goal.scale, how);
   return x;
 }

@@ -60,6 +60,15 @@ Tensor apply_positions(Node& node, const Tensor& scores, const Expr& cached) {
   });
 }
 
+Tensor scaled_scores(Node& node, const Tensor& queries, const Tensor& keys) {
+  const DType dtype = queries.dtype();
+  const Expr scale =
+      node.has("scale") ? node.real_attribute("scale") : 1 / sqrt(ir::cast(dtype, queries.dim(3)));
+  const Tensor products =
+      ops::matmul(queries, ops::transpose(ops::repeat_heads(keys, queries.dim(1)), {0, 1, 3, 2}));
+  return ops::map(products, [&](const Expr& x) { return x * scale; });
+}
+
 Outputs attention(Node& node) {
   node.ignore("softmax_precision");  // it is float32 at least
   if (node.has_input(4) != node.has_input(5)) refuse("it has a cache of only one of keys and values");
@@ -69,12 +78,7 @@ Outputs attention(Node& node) {
   const Tensor keys = after_cache(node, 4, new_keys);
   const Tensor values = after_cache(node, 5, by_heads(node, 2, "kv_num_heads"));
 
-  const DType dtype = queries.dtype();
-  const Expr scale =
-      node.has("scale") ? node.real_attribute("scale") : 1 / sqrt(ir::cast(dtype, queries.dim(3)));
-  const Tensor products =
-      ops::matmul(queries, ops::transpose(ops::repeat_heads(keys, queries.dim(1)), {0, 1, 3, 2}));
-  const Tensor scores = ops::map(products, [&](const Expr& x) { return x * scale; });
+  const Tensor scores = scaled_scores(node, queries, keys);
   const double cap = node.real_attribute("softcap", 0);
   const Tensor capped =
       cap > 0 ? ops::map(scores, [&](const Expr& x) { return tanh(x / cap) * cap; }) : scores;
@@ -86,6 +90,25 @@ Outputs attention(Node& node) {
   const int64_t stage = node.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage >= std::ssize(stages)) refuse("the attribute 'qk_matmul_output_mode' is {}", stage);
   return {node.input(0).rank() == 4 ? result : ops::merge_heads(result), keys, values, stages[stage]};
+}
+
+/// What the subgraph in an attribute, if there is one, makes of `x`.
+Tensor modified(Node& node, const std::string& name, const Tensor& x) {
+  if (!node.has(name)) return x;
+  const DType precision = node.has("softmax_precision") ? node.dtype("softmax_precision") : x.dtype();
+  const Outputs outputs = node.call(node.body(name), {ops::cast(precision, x)});
+  if (outputs.size() != 1) refuse("the subgraph '{}' has {} outputs, but needs 1", name, outputs.size());
+  return ops::broadcast_to(ops::cast(x.dtype(), outputs[0]), x.shape());
+}
+
+Tensor flex_attention(Node& node) {
+  node.ignore("softmax_precision");
+  for (const int position : {0, 1, 2})
+    ops::require_rank(node.input(position), 4, fmt::format("input {}", position));
+  const Tensor queries = node.real(0);
+  const Tensor shares =
+      ops::softmax(modified(node, "score_mod", scaled_scores(node, queries, node.real(1))), {3});
+  return ops::matmul(modified(node, "prob_mod", shares), ops::repeat_heads(node.real(2), queries.dim(1)));
 }
 
 Tensor rotary_embedding(Node& node) {
@@ -106,7 +129,9 @@ Tensor rotary_embedding(Node& node) {
 }  // namespace
 
 OperatorTable transformer_operators() {
-  return {{"Attention", attention}, {"RotaryEmbedding", rotary_embedding}};
+  return {{"Attention", attention},
+          {"RotaryEmbedding", rotary_embedding},
+          {"ai.onnx.preview.FlexAttention", flex_attention}};
 }
 
 }  // namespace ingot::import::onnx

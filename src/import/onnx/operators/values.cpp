@@ -101,16 +101,6 @@ Tensor one_hot(Node& node) {
   return ops::one_hot(indices, node.axis(indices.rank() + 1, -1), depth, values({0}), values({1}));
 }
 
-Outputs dropout(Node& node) {
-  node.ignore("ratio");
-  node.ignore("seed");
-  node.ignore_input(1);
-  const Tensor x = node.input(0);
-  const bool is_training = node.has_input(2) && !node.scalar(2).is(0);
-  if (is_training && !(node.has_input(1) && node.scalar(1).is(0))) ops::unsupported("training mode");
-  return {x, filled(node, x.shape(), ir::int_const(node.opset() < 10 ? x.dtype() : DType::Bool, 1))};
-}
-
 }  // namespace
 
 OperatorTable value_operators() {
@@ -126,7 +116,6 @@ OperatorTable value_operators() {
       {"EyeLike", eye_like},
       {"OneHot", one_hot},
       {"Identity", [](Node& node) { return node.value(0); }},
-      {"Dropout", dropout},
   };
 }
 
