@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_array_equal
-from text_models import floats, parse
+from onnx_text import floats, parse
 
 import ingot
 from ingot import _package, backend

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from text_models import floats, parse
+from onnx_text import at_opset, floats, parse
 
 import ingot
 
@@ -11,7 +11,7 @@ X = floats(5, 3)
 
 
 def load(text, opset=18, **flags):
-    return ingot.load(ingot.compile(parse(text, opset), **flags), threads=1)
+    return ingot.load(ingot.compile(parse(at_opset(opset, text)), **flags), threads=1)
 
 
 def check(model, inputs, *expected):
@@ -241,4 +241,5 @@ def test_old_opsets(opset, node, expected):
         with pytest.raises(ingot.Error, match=expected):
             load(text, opset)
     else:
-        check(load(text, opset), [floats(2, 3, 3), floats(3)], expected(floats(2, 3, 3), floats(3)))
+        inputs = [floats(2, 3, 3), floats(3)]
+        check(load(text, opset), inputs, expected(*inputs))

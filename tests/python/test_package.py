@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from text_models import floats, parse
+from onnx_text import floats, parse
 
 import ingot
 
@@ -189,6 +189,18 @@ def test_each_form_of_model_gives_the_bytes_of_the_command(tmp_path):
         package.save(tmp_path / "saved.tar")
         assert (tmp_path / "saved.tar").read_bytes() == (tmp_path / "module.tar").read_bytes()
     assert_array_equal(ingot.load(tmp_path / "saved.tar").run([X, B])[0], X - B)
+
+
+def test_the_bytes_of_a_quantised_tflite_model():
+    builder = pytest.importorskip("tflite_builder")
+    source = builder.Model(seed=1)
+    x = source.input([1, 6])
+    source.outputs = [source.dense(x, 5)]
+    model = ingot.load(ingot.compile(bytes(source.to_bytes())))
+    quantization = model.inputs[0].quantization
+    assert (quantization.scales, quantization.zero_points) == ([pytest.approx(x.scale)], [x.zero_point])
+    inputs = source.sample()
+    assert_array_equal(model.run(inputs)[0], builder.run_micro(source, inputs)[0], strict=True)
 
 
 def test_a_temporary_package_is_removed():

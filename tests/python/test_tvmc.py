@@ -4,10 +4,12 @@ import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_array_equal
-from text_models import floats, parse
+from onnx_text import floats, parse
 
 import ingot
 from ingot import tvmc
+
+X = floats(2, 3)
 
 
 @pytest.fixture
@@ -23,14 +25,14 @@ def test_load_compile_run(model, tmp_path, capsys):
     assert "[2, 3]" in capsys.readouterr().out
     tvmc.compile(model, "llvm", package_path=tmp_path / "net.tar")
     package = tvmc.TVMCPackage(tmp_path / "net.tar")
-    result = tvmc.run(package, "cpu", inputs={"file": floats(2, 3)}, benchmark=True, repeat=3, profile=True)
-    assert_array_equal(result.get_output("output_0"), -floats(2, 3))
+    result = tvmc.run(package, "cpu", inputs={"file": X}, benchmark=True, repeat=3, profile=True)
+    assert_array_equal(result.get_output("output_0"), -X)
     assert "Duration (us)" in capsys.readouterr().out
     assert len(result.times.results) == 3
     assert 0 < result.times.min <= result.times.median <= result.times.max
     assert "median (ms)" in result.format_times()
     result.save(tmp_path / "out.npz")
-    assert_array_equal(np.load(tmp_path / "out.npz")["output_0"], -floats(2, 3))
+    assert_array_equal(np.load(tmp_path / "out.npz")["output_0"], -X)
 
 
 def test_firmware(model):
