@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "arrays.h"
+#include "gil.h"
 #include "package/mlf/archive.h"
 #include "runtime/shapes.h"
 #include "support/error.h"
@@ -13,7 +14,7 @@ namespace ingot::python {
 namespace {
 
 runtime::Package open_package(const std::filesystem::path& path) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const Bytes contents = map_file(path);
   refuse_placeholder(path, contents);
   if (package::mlf::is_archive(contents)) {
@@ -24,7 +25,7 @@ runtime::Package open_package(const std::filesystem::path& path) {
 }
 
 runtime::Instance start(const runtime::Package& package, std::optional<int> threads) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return runtime::Instance(package, threads ? *threads : runtime::available_cores());
 }
 
@@ -82,7 +83,7 @@ nb::list Model::run(nb::handle inputs, runtime::Trace* trace) {
 }
 
 void Model::reset() {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const std::scoped_lock lock(mutex_);
   instance_.reset();
 }
@@ -98,7 +99,7 @@ nb::list Model::run_in_place(std::span<const runtime::TensorView> inputs, runtim
     destinations[i] = bytes_of(array).data();
     outputs.append(array);
   }
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const std::scoped_lock lock(mutex_);
   instance_.run(sources, destinations, trace);
   return outputs;
@@ -109,7 +110,7 @@ nb::list Model::run_and_copy(std::span<const runtime::TensorView> inputs, runtim
   std::unique_lock lock(mutex_, std::defer_lock);
   std::span<const runtime::TensorView> results;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     lock.lock();
     results = instance_.run(inputs, trace);
   }

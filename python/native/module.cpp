@@ -11,6 +11,7 @@
 #include "cli/command.h"
 #include "cli/commands.h"
 #include "driver/library.h"
+#include "gil.h"
 #include "import/onnx/import.h"
 #include "model.h"
 #include "support/error.h"
@@ -22,7 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace nb::literals;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 /// A model's names need not be UTF-8.
 nb::str decoded(const std::string& text) {
@@ -51,7 +51,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 nb::str execute(const std::vector<fs::path>& words) {
   std::string text;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     text = cli::execute({words.begin(), words.end()});
   }
   return decoded(text);
@@ -137,11 +137,12 @@ void bind_model(nb::module_& module) {
 
 void bind(nb::module_& module) {
   import_numpy();
+  nb::set_leak_warnings(false);  // daemon threads keep their models to the end
   nb::register_exception_translator(translate);
   module.def("execute", execute, "words"_a);
   module.def("compile_flags", compile_flags);
-  module.def("copy_package", copy_package, "source"_a, "destination"_a, WithoutGil());
-  module.def("inputs_to_fix", import::onnx_inputs_to_fix, "model"_a, WithoutGil());
+  module.def("copy_package", copy_package, "source"_a, "destination"_a, nb::call_guard<WithoutGil>());
+  module.def("inputs_to_fix", import::onnx_inputs_to_fix, "model"_a, nb::call_guard<WithoutGil>());
   bind_tensors(module);
   bind_model(module);
 }

@@ -2,6 +2,7 @@
 
 import gc
 import subprocess
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from onnx_text import floats, parse
 
 import ingot
 
-PROGRAM = Path(ingot.__file__).parents[2] / "bin/ingot"
+BUILD = Path(ingot.__file__).parents[2]
 
 
 def difference(rows):
@@ -99,6 +100,17 @@ def test_threads_may_share_a_model(model):
         assert all(pool.map(work, range(4)))
 
 
+def test_python_exits_cleanly_while_a_daemon_thread_runs():
+    package = ingot.compile(difference("n"))
+    script = """if True:
+        import collections, itertools, sys, threading, ingot, numpy
+        model = ingot.load(sys.argv[1])
+        calls = map(model.run, itertools.repeat([numpy.ones(shape, "float32") for shape in ((3, 4), 4)]))
+        threading.Thread(target=collections.deque, args=(calls, 0), daemon=True).start()"""
+    done = subprocess.run([sys.executable, "-c", script, package], cwd=BUILD / "python", capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_python_goes_on_during_an_inference():
     """The inference counts until another thread, which needs the GIL, overwrites its input."""
     counter = parse(
@@ -177,7 +189,7 @@ def test_each_form_of_model_gives_the_bytes_of_the_command(tmp_path):
         "--pass-config=ingot.winograd=0",
         "--executor-aot-link-params=1",
     ]
-    subprocess.run([PROGRAM, "compile", path, *flags], cwd=tmp_path, check=True)
+    subprocess.run([BUILD / "bin/ingot", "compile", path, *flags], cwd=tmp_path, check=True)
     for source in (path, str(path), proto, proto.SerializeToString()):
         package = ingot.compile(
             source,
