@@ -69,6 +69,7 @@ const std::vector<GraphPass>& graph_passes() {
       {"rescale",
        [](ir::Graph& graph, const CompileOptions& options) {
          passes::simplify_rescaling(graph);
+         passes::quantize_by_thresholds(graph, kernel_target(options));
          passes::join_channel_constants(graph, kernel_target(options));
        }},
       {"fold-constants", [](ir::Graph& graph, const CompileOptions&) { passes::fold_constants(graph); }},

@@ -30,10 +30,13 @@ void join_channel_constants(Graph& graph, const target::Target& target) {
     const Expr& channels = node.shape.back();
     const Tensor table =
         graph.compute({ceil_div(channels, lanes), reads.size(), lanes}, [&](const Indices& i) {
-          Expr value = reads.back();
+          const auto element = [&](const Expr& read) {
+            return substitute(read, {{channel, min(i[0] * lanes + i[2], channels - 1)}});
+          };
+          Expr value = element(reads.back());
           for (size_t place = 0; place + 1 < reads.size(); ++place)
-            value = select(equal(i[1], place), reads[place], value);
-          return substitute(value, {{channel, min(i[0] * lanes + i[2], channels - 1)}});
+            value = select(equal(i[1], place), element(reads[place]), value);
+          return value;
         });
     Bindings joined;
     for (const Expr& read : reads)

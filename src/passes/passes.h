@@ -36,6 +36,9 @@ void hoist_operands(ir::Graph& graph, const target::Target& target);
 /// Gives the fixed-point scaling of integers a cheaper formula, where it is known to give the same results.
 void simplify_rescaling(ir::Graph& graph);
 
+/// For cores without an FPU: quantises floats to 8 bits by searching a table.
+void quantize_by_thresholds(ir::Graph& graph, const target::Target& target);
+
 /// For C: joins the constants that a node has for each channel, so that one pointer reaches them all.
 void join_channel_constants(ir::Graph& graph, const target::Target& target);
 

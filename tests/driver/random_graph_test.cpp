@@ -7,9 +7,11 @@
 #include <numeric>
 #include <ranges>
 
+#include "driver/compile.h"
 #include "driver/pipeline.h"
 #include "driver/ports.h"
 #include "driver/ram.h"
+#include "driver/run.h"
 #include "fixtures/toy_package.h"
 #include "ops/tensors.h"
 
@@ -48,13 +50,33 @@ auto seeds(unsigned usual_count) {
       first, first + (count != nullptr ? static_cast<unsigned>(std::stoul(count)) : usual_count));
 }
 
+std::vector<ir::Array> run_on_a_board(const RandomGraph& model, const CompileOptions& options) {
+  const fixtures::Folder folder;
+  Progress progress;
+  std::vector<Array> arrays;
+  for (const auto& [shape, data] : model.inputs)
+    arrays.push_back({model.graph.inputs[arrays.size()].name, "float32", shape, data});
+  OutputFile file(folder / "inputs.npz");
+  write_npz(arrays, file);
+  file.commit();
+  compile({.output = folder / "model.tar", .options = options, .graph = model.graph}, progress);
+  std::vector<ir::Array> outputs;
+  for (const Array& output :
+       run({.package = folder / "model.tar", .device = "qemu", .inputs = folder / "inputs.npz"}, progress)
+           .outputs)
+    outputs.push_back({output.shape, output.data});
+  return outputs;
+}
+
 void compare(const RandomGraph& model, const std::vector<ir::Array>& expected, CompileOptions options,
              int threads, int64_t* workspace_bytes = nullptr) {
   std::string optimized;
   options.print_ir_after = {"bands"};
   options.print_ir = [&](std::string_view, const std::string& text) { optimized = text; };
   std::vector<ir::Array> actual;
-  ASSERT_NO_THROW(actual = run_natively(model.graph, model.inputs, options, threads, workspace_bytes))
+  ASSERT_NO_THROW(actual = options.configuration.target.is_c
+                               ? run_on_a_board(model, options)
+                               : run_natively(model.graph, model.inputs, options, threads, workspace_bytes))
       << ir::to_string(model.graph);
   for (size_t output = 0; output < expected.size(); ++output) {
     ASSERT_EQ(actual[output].shape, expected[output].shape) << ir::to_string(model.graph);
@@ -102,6 +124,21 @@ INSTANTIATE_TEST_SUITE_P(, RandomGraphs,
                                          Setting{"Unfused", "llvm", {"relay.FuseOps.max_depth=1"}},
                                          Setting{"Banded", "llvm", {}, "ram"}),
                          [](const auto& setting) { return setting.param.name; });
+
+TEST(RandomFirmware, AgreesWithTheEvaluator) {
+  for (const unsigned seed : seeds(8)) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    const RandomGraph model(seed, false);
+    const auto is_fixed = [&](const ir::Port& port) {
+      return ir::static_shape(model.graph[port.tensor].shape).has_value();
+    };
+    if (!std::ranges::all_of(model.graph.outputs, is_fixed)) continue;
+    CompileOptions options;
+    options.configuration =
+        target::configure({.target = seed % 4 == 3 ? "c -mcpu=cortex-m4" : "c -mcpu=cortex-m55"});
+    ASSERT_NO_FATAL_FAILURE(compare(model, ir::interpret(model.graph, model.inputs), options, 1));
+  }
+}
 
 // Without bands, with those that take the least RAM, and with those that a limit in between asks for.
 TEST(RandomNetworks, AgreeWithTheEvaluatorInBands) {

@@ -1,10 +1,12 @@
-// The first step multiplies without accumulating, which saves clearing the sums. The others are unrolled by
-// the assembler's .rept, and the first pass enters that loop part of the way in. No more than 13 registers
-// are used, so a frame pointer can stay.
+// The first step multiplies without accumulating, which saves clearing the sums. The others are unrolled, and
+// the first pass enters that loop part of the way in. They are written out by a macro, since with .rept gcc
+// would misjudge how far away its literals are. No more than 13 registers are used, so a frame pointer can
+// stay.
 #include "emit/c/assembly.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -16,6 +18,9 @@ using Lines = std::vector<std::string>;
 
 bool is_helium(const DotLoop& loop) { return loop.totals.front().type().is_vector(); }
 
+bool has_branch(const DotLoop& loop) { return loop.steps - 1 > loop.unroll; }
+bool has_spare_register(const DotLoop& loop) { return is_helium(loop) || loop.rows == 1; }
+
 class Smlad {
  public:
   explicit Smlad(const DotLoop& loop)
@@ -23,7 +28,7 @@ class Smlad {
         channels_(std::ssize(loop.totals) / loop.rows),
         unpacks_(size_of(loop.weights.dtype()) == 1) {
     // A load of several registers fills them in ascending order.
-    const Lines spare = {"r4", "r5", "r6", "r8", "r10", "r11", "r12", "lr"};
+    const Lines spare = {"r6", "r8", "r10", "r11", "r12", "lr"};
     const int64_t weights = unpacks_ ? channels_ / 2 + 1 : channels_;
     const int64_t terms = std::max<int64_t>(loop.rows, 2);
     terms_.assign(spare.end() - weights - terms, spare.end() - weights);
@@ -109,71 +114,95 @@ Lines vmladava_step(const DotLoop& loop, bool is_first) {
   return lines;
 }
 
-void repeat(Lines& lines, const Lines& step, int64_t times) {
-  if (times == 0) return;
-  lines.push_back(fmt::format(".rept {}", times));
-  for (const std::string& line : step) lines.push_back("  " + line);
-  lines.emplace_back(".endr");
+Lines step_of(const DotLoop& loop, bool is_first) {
+  return is_helium(loop) ? vmladava_step(loop, is_first) : Smlad(loop).step(is_first);
+}
+
+std::string quoted(const std::string& instruction) { return fmt::format(R"("{}\n")", instruction); }
+
+/// String literals, and the macro STEP.
+Lines instructions_of(const DotLoop& loop) {
+  Lines code;
+  const auto add = [&](const std::string& instruction) { code.push_back(quoted(instruction)); };
+  const auto repeat = [&](int64_t times) {
+    if (times > 0) code.push_back(fmt::to_string(fmt::join(Lines(times, "STEP"), " ")));
+  };
+  std::ranges::for_each(step_of(loop, true), add);
+  const int64_t rest = loop.steps - 1;
+  if (!has_branch(loop)) {
+    repeat(rest);
+  } else {
+    const int64_t passes = (rest + loop.unroll - 1) / loop.unroll;
+    const int64_t each = (rest + passes - 1) / passes;
+    const int64_t skipped = each * passes - rest;
+    if (skipped > 0) add("b 2f");
+    add("1:");
+    repeat(skipped);
+    if (skipped > 0) add("2:");
+    repeat(each - skipped);
+    if (!has_spare_register(loop)) add("ldr lr, %[end]");
+    add(has_spare_register(loop) ? "cmp %[x0], %[end]" : "cmp %[x0], lr");
+    add("bne 1b");
+  }
+  for (int row = 0; is_helium(loop) && row < loop.rows; ++row) {
+    for (const int lane : {0, 1}) {
+      add(fmt::format("vmov %q[t{0}][{1}], %q[t{0}][{2}], {3}, {4}", row, lane + 2, lane,
+                      kEven[4 * row + lane], kEven[4 * row + lane + 2]));
+    }
+  }
+  return code;
 }
 
 }  // namespace
 
 Lines spell_dot_loop(const DotLoop& loop, const std::function<std::string(const ir::Expr&)>& name_of) {
-  Lines code;
-  Lines step;
-  Lines clobbers;
-  if (is_helium(loop)) {
-    code = vmladava_step(loop, true);
-    step = vmladava_step(loop, false);
-    clobbers.assign(kEven.begin(), kEven.begin() + 4 * loop.rows);
-    clobbers.insert(clobbers.end(), {"q0", "q1", "q2"});
-  } else {
-    Smlad smlad(loop);
-    code = smlad.step(true);
-    step = smlad.step(false);
-    clobbers = smlad.clobbers();
-  }
+  Lines clobbers = is_helium(loop) ? Lines{"q0", "q1", "q2"} : Smlad(loop).clobbers();
+  if (is_helium(loop)) clobbers.insert(clobbers.end(), kEven.begin(), kEven.begin() + 4 * loop.rows);
+  Lines unused = {"r9", "r6", "r5", "r4", "r3", "r2", "r1", "r0"};
+  std::erase_if(unused, [&](const std::string& name) { return std::ranges::count(clobbers, name) > 0; });
 
-  const int64_t rest = loop.steps - 1;
-  const int64_t passes = (rest + loop.unroll - 1) / loop.unroll;
-  std::string inputs;
-  if (passes <= 1) {
-    repeat(code, step, rest);
-  } else {
-    const int64_t each = (rest + passes - 1) / passes;
-    const int64_t skipped = each * passes - rest;
-    const bool has_spare_register = is_helium(loop) || loop.rows == 1;
-    inputs = fmt::format(R"([end] "{}"({}))", has_spare_register ? 'r' : 'm', name_of(loop.end));
-    if (skipped > 0) code.emplace_back("b 2f");
-    code.emplace_back("1:");
-    repeat(code, step, skipped);
-    if (skipped > 0) code.emplace_back("2:");
-    repeat(code, step, each - skipped);
-    if (!has_spare_register) code.emplace_back("ldr lr, %[end]");
-    code.insert(code.end(), {has_spare_register ? "cmp %[x0], %[end]" : "cmp %[x0], lr", "bne 1b"});
-  }
-
+  // Compilers give up on finding so many registers themselves.
+  Lines lines = {"{"};
+  Lines copies;
+  const auto pin = [&](const std::string& name, const std::string& constraint, const ir::Expr& variable) {
+    const std::string original = name_of(variable);
+    if (variable.type().is_vector()) return fmt::format(R"([{}] "=w"({}))", name, original);
+    lines.push_back(fmt::format(R"(  register __typeof__({}) pinned_{} __asm__("{}"){};)", original, name,
+                                unused.back(), constraint[0] == '=' ? "" : " = " + original));
+    unused.pop_back();
+    if (constraint != "r") copies.push_back(fmt::format("  {} = pinned_{};", original, name));
+    return fmt::format(R"([{0}] "{1}"(pinned_{0}))", name, constraint);
+  };
   Lines totals;
-  for (size_t i = 0; i < loop.totals.size(); ++i) {
-    totals.push_back(
-        fmt::format(R"([t{}] "{}"({}))", i, is_helium(loop) ? "=w" : "=&r", name_of(loop.totals[i])));
-    for (int lane = 0; is_helium(loop) && lane < 2; ++lane) {
-      code.push_back(fmt::format("vmov %q[t{0}][{1}], %q[t{0}][{2}], {3}, {4}", i, lane + 2, lane,
-                                 kEven[4 * i + lane], kEven[4 * i + lane + 2]));
+  for (const ir::Expr& total : loop.totals)
+    totals.push_back(pin(fmt::format("t{}", totals.size()), "=&r", total));
+  Lines pointers = {pin("w", "+&r", loop.weights)};
+  for (const ir::Expr& terms : loop.terms)
+    pointers.push_back(pin(fmt::format("x{}", pointers.size() - 1), "+&r", terms));
+  std::string end;
+  if (has_branch(loop))
+    end = has_spare_register(loop) ? pin("end", "r", loop.end)
+                                   : fmt::format(R"([end] "m"({}))", name_of(loop.end));
+
+  if (loop.steps > 1) {
+    lines.emplace_back("  #define STEP");
+    for (const std::string& instruction : step_of(loop, false)) {
+      lines.back() += " \\";
+      lines.push_back("      " + quoted(instruction));
     }
   }
-  // A load that widens takes only a low register.
-  const bool is_low = is_helium(loop) && loop.weights.dtype() != loop.terms.front().dtype();
-  Lines pointers = {fmt::format(R"([w] "+&{}"({}))", is_low ? 'l' : 'r', name_of(loop.weights))};
-  for (size_t i = 0; i < loop.terms.size(); ++i)
-    pointers.push_back(fmt::format(R"([x{}] "+&r"({}))", i, name_of(loop.terms[i])));
-
-  Lines lines = {"__asm__("};
-  for (const std::string& line : code) lines.push_back(fmt::format(R"(    "{}\n")", line));
-  lines.push_back(fmt::format("    : {},", fmt::join(totals, ", ")));
-  lines.push_back(fmt::format("      {}", fmt::join(pointers, ", ")));
-  lines.push_back("    : " + inputs);
-  lines.push_back(fmt::format(R"(    : "{}", "cc", "memory");)", fmt::join(clobbers, R"(", ")")));
+  lines.emplace_back("  __asm__(");
+  for (const std::string& line : instructions_of(loop)) lines.push_back("      " + line);
+  for (size_t first = 0; first < totals.size(); first += 3) {
+    const auto some = std::span(totals).subspan(first, std::min<size_t>(totals.size() - first, 3));
+    lines.push_back(fmt::format("      {} {},", first == 0 ? ':' : ' ', fmt::join(some, ", ")));
+  }
+  lines.push_back(fmt::format("        {}", fmt::join(pointers, ", ")));
+  lines.push_back(end.empty() ? "      :" : "      : " + end);
+  lines.push_back(fmt::format(R"(      : "{}", "cc", "memory");)", fmt::join(clobbers, R"(", ")")));
+  if (loop.steps > 1) lines.emplace_back("  #undef STEP");
+  lines.insert(lines.end(), copies.begin(), copies.end());
+  lines.emplace_back("}");
   return lines;
 }
 

@@ -263,6 +263,11 @@ Code ExpressionWriter::arithmetic(const Expr& expr, DType dtype) {
       const std::string product = infix(expr, "*", Binding::Product).text;
       return {fmt::format("{} + {}", product, code(expr.arg(2)).at(Binding::Product)), Binding::Sum};
     }
+    case Op::Min:
+    case Op::Max:
+      if (!is_float(dtype) || !expr.arg(1).is_const() || !equal(expr.arg(1), expr.arg(1)).is(1))
+        return function(ir::name_of(expr.op()));
+      return function(expr.op() == Op::Min ? "at_most" : "at_least");
     case Op::Neg:
       return is_float(dtype) ? Code{"-" + code(expr.arg(0)).at(Binding::Atom), Binding::Prefix}
                              : function("neg");

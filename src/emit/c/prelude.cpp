@@ -104,6 +104,8 @@ const std::vector<Definition>& float_functions() {
 }})"},
       {"min", {}, "{T} min_{t}({T} a, {T} b) {{ return a < b || a != a ? a : b; }}"},
       {"max", {}, "{T} max_{t}({T} a, {T} b) {{ return a > b || a != a ? a : b; }}"},
+      {"at_most", {}, "{T} at_most_{t}({T} x, {T} limit) {{ return x > limit ? limit : x; }}"},
+      {"at_least", {}, "{T} at_least_{t}({T} x, {T} limit) {{ return x < limit ? limit : x; }}"},
       {"fma", {}, R"({T} fma_{t}({T} a, {T} b, {T} c) {{
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && (defined(__ARM_FEATURE_FMA) || defined(__riscv_flen))
   return __builtin_fmaf(a, b, c);
