@@ -82,4 +82,5 @@ def test_piper_speaks_the_same_without_noise():
     for phonemes in ["həlˈoʊ wˈɜːld.", "ɐ ɡˈʊd kəmpˈaɪlɚ ɪz kwˈɪk, ænd ɹˈaɪt."]:  # noqa: RUF001
         ids = np.int64([[numbers[symbol][0] for symbol in "_".join(f"^{phonemes}$")]])
         inputs = {"input": ids, "input_lengths": np.int64([ids.size]), "scales": np.float32([0, 1, 0])}
-        assert_close(ours(inputs), theirs(inputs))
+        # The vocoder amplifies rounding: ONNX Runtime's own samples are up to 2e-4 from those of float64.
+        assert_close(ours(inputs), theirs(inputs), tolerance=1e-3)
