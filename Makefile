@@ -6,7 +6,7 @@ INGOT := build/bin/ingot
 VENV := build/venv
 BENCH_VENV := build/bench-venv
 
-.PHONY: all demo python test test-hub sanitize lint format bench bench-micro clean build-packages test-packages lint-packages
+.PHONY: all demo docs python test test-hub sanitize lint format bench bench-micro clean build-packages test-packages lint-packages
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -32,6 +32,10 @@ sanitize: build-packages test-packages
 	cmake --preset sanitize
 	cmake --build --preset sanitize -j $(JOBS) --target tests
 	ctest --preset sanitize -j $(JOBS)
+
+# The page of operators is made from the importers' tables.
+docs: all
+	$(INGOT) list operators > docs/operators.md
 
 # clang-tidy reads generated headers, so this needs the build.
 lint: python lint-packages

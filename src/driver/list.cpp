@@ -16,6 +16,26 @@ namespace {
 using Json = nlohmann::ordered_json;
 using target::Category;
 
+constexpr std::string_view kOperatorsPreface = R"(# Operators
+
+`ingot list operators` prints this page. A model that needs anything else is refused when it is compiled, with
+the names of the operators that it lacks.
+
+In ONNX, each opset has its own meaning. Strings, complex numbers and sparse tensors are refused. A *known* input
+is a constant, or follows from constants and fixed shapes. Sizes may come from data unless a row says otherwise.
+)";
+
+/// A Markdown table, which also reads well in a terminal.
+std::string describe_operators(std::string_view title, const import::OperatorLimits& operators) {
+  size_t width = 0;
+  for (const auto& [name, limits] : operators) width = std::max(width, name.size());
+  std::string text =
+      fmt::format("\n## {0}\n\n| {1:{2}} | Limits\n|-{3:-<{2}}-|-------\n", title, "Operator", width, "");
+  for (const auto& [name, limits] : operators)
+    text += fmt::format("| {:{}} |{}{}\n", name, width, limits.empty() ? "" : " ", limits);
+  return text;
+}
+
 std::string topic_of(Category category) {
   return fmt::format("{}{}", name_of(category), category == Category::Pass ? "es" : "s");
 }
@@ -65,10 +85,15 @@ std::string list(const std::string& topic, bool as_json) {
     json[topic].push_back(describe_as_json(kind));
   }
   if (topic == "operators") {
-    text = fmt::format("ONNX:\n  {}\nTFLite:\n  {}\n", fmt::join(import::onnx_operators(), "\n  "),
-                       fmt::join(import::tflite_operators(), "\n  "));
-    json[topic]["onnx"] = import::onnx_operators();
-    json[topic]["tflite"] = import::tflite_operators();
+    text = kOperatorsPreface;
+    for (const auto& [key, title, operators] : {std::tuple("onnx", "ONNX", import::onnx_operators()),
+                                                std::tuple("tflite", "TFLite", import::tflite_operators())}) {
+      text += describe_operators(title, operators);
+      for (const auto& [name, limits] : operators) {
+        json[topic][key].push_back(name);
+        if (!limits.empty()) json["limits"][key][name] = limits;
+      }
+    }
   } else if (topic == topic_of(Category::Pass)) {
     text += fmt::format("for --print-ir-before and --print-ir-after, in order: {}\n",
                         fmt::join(pass_names(), ", "));

@@ -125,12 +125,15 @@ Tensor deformable_convolution(const Tensor& x, const Tensor& weights, const Tens
   if (mask.defined()) require_shape(mask, join({{x.dim(0), shares, taps}, positions}), "the mask");
   const Tensor columns = graph.compute(join({outer, {taps, x.dim(-1)}}), [&](const Indices& i) {
     const Expr group = i.back() / share;
-    const Expr value = samples(join({{i[0] * shares + group}, part(i, 1, rank + 2), {i.back() % share}}));
-    return mask.defined() ? value * mask(join({{i[0], group, i[rank + 1]}, part(i, 1, rank + 1)})) : value;
+    Expr value = samples(join({{i[0] * shares + group}, part(i, 1, rank + 2), {i.back() % share}}));
+    if (mask.defined()) value = value * mask(join({{i[0], group, i[rank + 1]}, part(i, 1, rank + 1)}));
+    return value;
   });
-  const Tensor sums = convolution(reshape(columns, {ir::element_count(outer), taps, x.dim(-1)}),
-                                  reshape(weights, {weights.dim(0), taps, weights.dim(-1)}),
-                                  Window(1, {.size = taps.attribute()}), groups);
+  Window all_taps(1);
+  all_taps[0].size = taps.attribute();
+  const Tensor sums =
+      convolution(reshape(columns, {ir::element_count(outer), taps, x.dim(-1)}),
+                  reshape(weights, {weights.dim(0), taps, weights.dim(-1)}), all_taps, groups);
   return reshape(sums, join({outer, {weights.dim(0)}}));
 }
 

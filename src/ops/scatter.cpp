@@ -1,7 +1,6 @@
 // Every scatter is brought to one form: the first axes of the data are indexed, and each update has a
 // row-major place among them. Known places that form a box, as in an assignment to a slice, need no table.
-// Other replacements are a gather through the inverse of the places. Only a reduction needs a serial loop
-// over the elements.
+// Replacing whole rows is a gather through the inverse of the places. The rest is a serial loop.
 #include "ops/scatter.h"
 
 #include "ir/kernel_builder.h"
@@ -74,14 +73,15 @@ Tensor replace_rows(const Tensor& x, const Tensor& places, const Tensor& updates
   });
 }
 
-Tensor combine_rows(const Tensor& x, const Tensor& places, const Tensor& updates, const Binary& combine) {
+Tensor write_rows(const Tensor& x, const Tensor& places, const Tensor& updates, const Binary& combine) {
   ir::KernelBuilder kernel(x.graph(), x.dtype(), x.shape());
   const ir::Cells& result = kernel.output();
   kernel.loops("i", x.shape(), [&](const Indices& i) { kernel.store(result, i, x(i)); });
   kernel.range("k", 0, places.dim(0), [&](const Expr& k) {
     const ir::Cells row = result.row(kernel.let("place", clamped_index(places({k}), x.dim(0))));
-    kernel.range("j", 0, x.dim(1),
-                 [&](const Expr& j) { kernel.store(row, {j}, combine(row({j}), updates({k, j}))); });
+    kernel.range("j", 0, x.dim(1), [&](const Expr& j) {
+      kernel.store(row, {j}, combine ? combine(row({j}), updates({k, j})) : updates({k, j}));
+    });
   });
   return kernel.build("scatter");
 }
@@ -102,7 +102,8 @@ Tensor scatter(const Tensor& x, int indexed, const Shape& outer,
   const Expr length = ir::element_count(tail(x.shape(), indexed));
   const Tensor rows = reshape(x, {ir::element_count(sizes), length});
   const Tensor patches = reshape(updates, {count, length});
-  return reshape(combine ? combine_rows(rows, places, patches, combine) : replace_rows(rows, places, patches),
+  const bool is_serial = combine || length.is(1);
+  return reshape(is_serial ? write_rows(rows, places, patches, combine) : replace_rows(rows, places, patches),
                  x.shape());
 }
 

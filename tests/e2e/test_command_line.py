@@ -3,6 +3,7 @@
 import json
 import os
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -182,3 +183,8 @@ def test_threads_default_to_the_cores_allowed(ingot, package):
     one_core = {min(os.sched_getaffinity(0))}
     done = ingot("run", package, "--json", preexec_fn=lambda: os.sched_setaffinity(0, one_core))
     assert json.loads(done.stdout)["threads"] == 1
+
+
+def test_the_page_of_operators_is_current(ingot):
+    page = Path(__file__).parents[2] / "docs/operators.md"
+    assert page.read_text() == ingot("list", "operators").stdout, "run `make docs`"

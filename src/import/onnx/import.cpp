@@ -55,11 +55,10 @@ std::optional<std::vector<std::string>> onnx_inputs_to_fix(const std::filesystem
   return names;
 }
 
-std::vector<std::string> onnx_operators() {
-  std::vector<std::string> names = {"If"};
-  for (const auto& [name, importer] : onnx::operators()) names.push_back(name);
-  std::ranges::sort(names);
-  return names;
+OperatorLimits onnx_operators() {
+  OperatorLimits all = {{"If", ""}};
+  for (const auto& [name, importer] : onnx::operators()) all[name] = importer.limits();
+  return all;
 }
 
 }  // namespace ingot::import

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "import/input_shapes.h"
+#include "import/operator_table.h"
 #include "ir/graph.h"
 
 namespace ingot::import {
@@ -18,7 +19,7 @@ ir::Graph import_onnx(const std::filesystem::path& path, const InputShapes& inpu
 /// if they would not.
 std::optional<std::vector<std::string>> onnx_inputs_to_fix(const std::filesystem::path& path);
 
-/// The names of the operators that `import_onnx` takes, sorted.
-std::vector<std::string> onnx_operators();
+/// The operators that `import_onnx` takes.
+OperatorLimits onnx_operators();
 
 }  // namespace ingot::import

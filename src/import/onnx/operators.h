@@ -1,14 +1,14 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 
 #include "import/onnx/node.h"
+#include "import/operator_table.h"
 
 namespace ingot::import::onnx {
 
-using Operator = std::function<Outputs(Node&)>;
+using Operator = TableEntry<Node, Outputs>;
 using OperatorTable = std::map<std::string, Operator>;
 
 /// Every supported operator of the default domain but If, by name.

@@ -211,10 +211,10 @@ ir::Graph import_tflite(const std::filesystem::path& path, const InputShapes& in
   }
 }
 
-std::vector<std::string> tflite_operators() {
-  std::vector<std::string> names;
-  for (const auto& [name, importer] : tflite::operators()) names.push_back(name);
-  return names;
+OperatorLimits tflite_operators() {
+  OperatorLimits all;
+  for (const auto& [name, importer] : tflite::operators()) all[name] = importer.limits();
+  return all;
 }
 
 }  // namespace ingot::import

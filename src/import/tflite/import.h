@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "import/input_shapes.h"
+#include "import/operator_table.h"
 #include "ir/graph.h"
 
 namespace ingot::import {
@@ -13,7 +14,7 @@ namespace ingot::import {
 /// wrong with the file, or unsupported in it, is a UserError.
 ir::Graph import_tflite(const std::filesystem::path& path, const InputShapes& input_shapes = {});
 
-/// The names of the operators that `import_tflite` takes, sorted.
-std::vector<std::string> tflite_operators();
+/// The operators that `import_tflite` takes.
+OperatorLimits tflite_operators();
 
 }  // namespace ingot::import

@@ -168,10 +168,10 @@ Tensor tree_ensemble(Node& node) {
 
 OperatorTable classical_operators() {
   return {
-      {"TfIdfVectorizer", tf_idf},
+      {"TfIdfVectorizer", {tf_idf, "integers only"}},
       {"ai.onnx.ml.ArrayFeatureExtractor", array_feature_extractor},
       {"ai.onnx.ml.Binarizer", binarizer},
-      {"ai.onnx.ml.TreeEnsemble", tree_ensemble},
+      {"ai.onnx.ml.TreeEnsemble", {tree_ensemble, "no `SOFTMAX_ZERO` or `PROBIT`"}},
   };
 }
 

@@ -233,7 +233,7 @@ OperatorTable elementwise_operators() {
       {"Mish", real(ops::mish)},
       {"Softplus", real(ops::softplus)},
       {"Softsign", real([](const Expr& x) { return x / (abs(x) + 1); })},
-      {"Shrink", shrink},
+      {"Shrink", {shrink, "floats only"}},
   };
 }
 

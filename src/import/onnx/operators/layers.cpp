@@ -248,15 +248,15 @@ Tensor local_response_normalization(Node& node) {
 
 OperatorTable layer_operators() {
   return {
-      {"Conv", conv},
-      {"ConvTranspose", conv_transpose},
-      {"DeformConv", deform_conv},
+      {"Conv", {conv, "the window and the count of channels must be fixed"}},
+      {"ConvTranspose", {conv_transpose, "the window and the count of channels must be fixed"}},
+      {"DeformConv", {deform_conv, "the window and the count of channels must be fixed"}},
       {"MatMul", matmul},
       {"GroupedMatMul", grouped_matmul},
       {"Det", [](Node& node) { return ops::determinant(node.real(0)); }},
-      {"Gemm", gemm},
+      {"Gemm", {gemm, "integers take no `alpha` or `beta` but 1"}},
       {"Einsum", [](Node& node) { return ops::einsum(node.text("equation"), node.all(&Node::number)); }},
-      {"BatchNormalization", batch_normalization},
+      {"BatchNormalization", {batch_normalization, "training mode from opset 14"}},
       {"InstanceNormalization", instance_normalization},
       {"GroupNormalization", group_normalization},
       {"LayerNormalization", layer_normalization},

@@ -290,6 +290,9 @@ Outputs scan(Node& node) {
 
 }  // namespace
 
-OperatorTable loop_operators() { return {{"Loop", loop}, {"Scan", scan}}; }
+OperatorTable loop_operators() {
+  return {{"Loop", {loop, "a carried sequence may only be appended to, unless the count is known"}},
+          {"Scan", scan}};
+}
 
 }  // namespace ingot::import::onnx

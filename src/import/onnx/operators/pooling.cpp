@@ -114,7 +114,7 @@ OperatorTable pooling_operators() {
       {"GlobalAveragePool", [](Node& node) { return ops::mean(node.real(0), spatial_axes(node)); }},
       {"GlobalLpPool", global_lp_pool},
       {"MaxUnpool", max_unpool},
-      {"Col2Im", columns_to_image},
+      {"Col2Im", {columns_to_image, "the block shape must be known"}},
   };
 }
 

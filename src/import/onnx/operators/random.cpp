@@ -10,6 +10,7 @@
 namespace ingot::import::onnx {
 namespace {
 
+constexpr std::string_view kKeepsState = "keeps state, so that each run draws afresh";
 using Distribution = Tensor (*)(Node&, DType, const Shape&);
 
 Expr earlier_runs(Context& context) {
@@ -114,13 +115,13 @@ Outputs dropout(Node& node) {
 
 OperatorTable random_operators() {
   return {
-      {"RandomUniform", with_shape(uniform)},
-      {"RandomUniformLike", like_input(uniform)},
-      {"RandomNormal", with_shape(normal)},
-      {"RandomNormalLike", like_input(normal)},
-      {"Bernoulli", bernoulli},
-      {"Multinomial", multinomial},
-      {"Dropout", dropout},
+      {"RandomUniform", {with_shape(uniform), kKeepsState}},
+      {"RandomUniformLike", {like_input(uniform), kKeepsState}},
+      {"RandomNormal", {with_shape(normal), kKeepsState}},
+      {"RandomNormalLike", {like_input(normal), kKeepsState}},
+      {"Bernoulli", {bernoulli, kKeepsState}},
+      {"Multinomial", {multinomial, kKeepsState}},
+      {"Dropout", {dropout, "keeps state in training mode"}},
   };
 }
 

@@ -13,6 +13,8 @@ using ir::Op;
 using ops::Axes;
 using AxesFunction = Tensor (*)(const Tensor&, const Axes&);
 
+constexpr std::string_view kKnownAxes = "the axes must be known";
+constexpr std::string_view kFloatsAndKnownAxes = "floats only; the axes must be known";
 constexpr int kAxesAsInput = 18;
 constexpr int kAxesAsInputOfSum = 13;
 
@@ -90,20 +92,20 @@ Tensor hardmax(const Tensor& x, const Axes& axes) {
 
 OperatorTable reduction_operators() {
   return {
-      {"ReduceSum", reduction(&Node::number, sum, kAxesAsInputOfSum)},
-      {"ReduceProd", reduction(&Node::number, product)},
-      {"ReduceMean", reduction(&Node::number, mean)},
-      {"ReduceMax", reduction(&Node::operand, largest)},
-      {"ReduceMin", reduction(&Node::operand, smallest)},
-      {"ReduceSumSquare", reduction(&Node::number, sum_of_squares)},
-      {"ReduceL1", reduction(&Node::number, sum_of_sizes)},
-      {"ReduceL2", reduction(&Node::real, length)},
-      {"ReduceLogSum", reduction(&Node::real, log_sum)},
-      {"ReduceLogSumExp", reduction(&Node::real, ops::log_sum_exp)},
+      {"ReduceSum", {reduction(&Node::number, sum, kAxesAsInputOfSum), kKnownAxes}},
+      {"ReduceProd", {reduction(&Node::number, product), kKnownAxes}},
+      {"ReduceMean", {reduction(&Node::number, mean), kKnownAxes}},
+      {"ReduceMax", {reduction(&Node::operand, largest), kKnownAxes}},
+      {"ReduceMin", {reduction(&Node::operand, smallest), kKnownAxes}},
+      {"ReduceSumSquare", {reduction(&Node::number, sum_of_squares), kKnownAxes}},
+      {"ReduceL1", {reduction(&Node::number, sum_of_sizes), kKnownAxes}},
+      {"ReduceL2", {reduction(&Node::real, length), kFloatsAndKnownAxes}},
+      {"ReduceLogSum", {reduction(&Node::real, log_sum), kFloatsAndKnownAxes}},
+      {"ReduceLogSumExp", {reduction(&Node::real, ops::log_sum_exp), kFloatsAndKnownAxes}},
       {"ArgMax", position_of(Op::Max)},
       {"ArgMin", position_of(Op::Min)},
-      {"CumSum", cumulative(Op::Add)},
-      {"CumProd", cumulative(Op::Mul)},
+      {"CumSum", {cumulative(Op::Add), "the axis must be known"}},
+      {"CumProd", {cumulative(Op::Mul), "the axis must be known"}},
       {"LogCumSumExp", log_cum_sum_exp},
       {"Softmax", by_rows(ops::softmax)},
       {"LogSoftmax", by_rows(ops::log_softmax)},

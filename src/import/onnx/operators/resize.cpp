@@ -141,6 +141,11 @@ Tensor resize(Node& node) {
 
 }  // namespace
 
-OperatorTable resize_operators() { return {{"Resize", resize}, {"Upsample", upsample}}; }
+OperatorTable resize_operators() {
+  return {{"Resize",
+           {resize,
+            "scales must be known; `tf_crop_and_resize` takes neither `antialias` nor `exclude_outside`"}},
+          {"Upsample", {upsample, "scales must be known"}}};
+}
 
 }  // namespace ingot::import::onnx

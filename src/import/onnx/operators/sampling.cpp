@@ -104,7 +104,7 @@ Tensor max_roi_pool(Node& node) {
 OperatorTable sampling_operators() {
   return {{"GridSample", grid_sample},
           {"AffineGrid", affine_grid},
-          {"RoiAlign", roi_align},
+          {"RoiAlign", {roi_align, "at most 32768 samples along the side of a bin"}},
           {"MaxRoiPool", max_roi_pool}};
 }
 

@@ -166,7 +166,7 @@ OperatorTable selection_operators() {
       {"NonMaxSuppression", non_max_suppression},
       {"Scatter", scatter_elements},
       {"ScatterElements", scatter_elements},
-      {"ScatterND", scatter_nd},
+      {"ScatterND", {scatter_nd, "the length of an index must be fixed"}},
       {"TensorScatter", tensor_scatter},
       {"ReverseSequence", reverse_sequence},
   };

@@ -96,7 +96,7 @@ Tensor mel_weight_matrix(Node& node) {
 
 OperatorTable signal_operators() {
   return {
-      {"DFT", dft},
+      {"DFT", {dft, "the axis must be known"}},
       {"STFT", stft},
       {"HannWindow", [](Node& node) { return cosine_window(node, 0.5, 0.5); }},
       {"HammingWindow", hamming_window},

@@ -76,7 +76,9 @@ Outputs causal_convolution(Node& node) {
 }  // namespace
 
 OperatorTable streaming_operators() {
-  return {{"LinearAttention", linear_attention}, {"CausalConvWithState", causal_convolution}};
+  return {
+      {"LinearAttention", linear_attention},
+      {"CausalConvWithState", {causal_convolution, "the window and the count of channels must be fixed"}}};
 }
 
 }  // namespace ingot::import::onnx

@@ -105,7 +105,7 @@ Tensor one_hot(Node& node) {
 
 OperatorTable value_operators() {
   return {
-      {"Constant", constant},
+      {"Constant", {constant, "no strings or sparse values"}},
       {"ConstantOfShape", constant_of_shape},
       {"Shape", shape},
       {"Size",
