@@ -71,7 +71,7 @@ void PatchGatherer::gather(const Indices& row, const Expr& patches, const Expr& 
   interleaved_ = layout_.kind == DotKind::Smlad ? count : 1;
   patch_ =
       builder_.let("patch", offset(patches, place * (layout_.kind == DotKind::Smlad ? 2 : layout_.length)));
-  if (term_.inside.is(1) || context_.is_portable || context_.target.goal == target::Goal::Flash || !is_inside_if_ends_are(0))
+  if (term_.inside.is(1) || is_contiguous_from(0) || context_.is_portable || context_.target.goal == target::Goal::Flash || !is_inside_if_ends_are(0))
     return gather_from({});
   const auto [shared, ends] = conditions_from({});
   const auto gather_inside = [&] {

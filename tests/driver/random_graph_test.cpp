@@ -59,7 +59,11 @@ std::vector<ir::Array> run_on_a_board(const RandomGraph& model, const CompileOpt
   OutputFile file(folder / "inputs.npz");
   write_npz(arrays, file);
   file.commit();
-  compile({.output = folder / "model.tar", .options = options, .graph = model.graph}, progress);
+  compile({.model = {.path = "random.onnx"},
+           .output = folder / "model.tar",
+           .options = options,
+           .graph = model.graph},
+          progress);
   std::vector<ir::Array> outputs;
   for (const Array& output :
        run({.package = folder / "model.tar", .device = "qemu", .inputs = folder / "inputs.npz"}, progress)

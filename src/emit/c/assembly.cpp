@@ -127,6 +127,8 @@ Lines instructions_of(const DotLoop& loop) {
   const auto repeat = [&](int64_t times) {
     if (times > 0) code.push_back(fmt::to_string(fmt::join(Lines(times, "STEP"), " ")));
   };
+  const bool stacks_end = has_branch(loop) && !has_spare_register(loop);
+  if (stacks_end) add("push {lr}");
   std::ranges::for_each(step_of(loop, true), add);
   const int64_t rest = loop.steps - 1;
   if (!has_branch(loop)) {
@@ -140,9 +142,10 @@ Lines instructions_of(const DotLoop& loop) {
     repeat(skipped);
     if (skipped > 0) add("2:");
     repeat(each - skipped);
-    if (!has_spare_register(loop)) add("ldr lr, %[end]");
-    add(has_spare_register(loop) ? "cmp %[x0], %[end]" : "cmp %[x0], lr");
+    if (stacks_end) add("ldr lr, [sp]");
+    add("cmp %[x0], %[end]");
     add("bne 1b");
+    if (stacks_end) add("add sp, #4");
   }
   for (int row = 0; is_helium(loop) && row < loop.rows; ++row) {
     for (const int lane : {0, 1}) {
@@ -170,7 +173,7 @@ Lines spell_dot_loop(const DotLoop& loop, const std::function<std::string(const 
     lines.push_back(fmt::format(R"(  register __typeof__({}) pinned_{} __asm__("{}"){};)", original, name,
                                 unused.back(), constraint[0] == '=' ? "" : " = " + original));
     unused.pop_back();
-    if (constraint != "r") copies.push_back(fmt::format("  {} = pinned_{};", original, name));
+    copies.push_back(fmt::format("  {} = pinned_{};", original, name));
     return fmt::format(R"([{0}] "{1}"(pinned_{0}))", name, constraint);
   };
   Lines totals;
@@ -179,10 +182,12 @@ Lines spell_dot_loop(const DotLoop& loop, const std::function<std::string(const 
   Lines pointers = {pin("w", "+&r", loop.weights)};
   for (const ir::Expr& terms : loop.terms)
     pointers.push_back(pin(fmt::format("x{}", pointers.size() - 1), "+&r", terms));
-  std::string end;
-  if (has_branch(loop))
-    end = has_spare_register(loop) ? pin("end", "r", loop.end)
-                                   : fmt::format(R"([end] "m"({}))", name_of(loop.end));
+  if (has_branch(loop)) {
+    if (!has_spare_register(loop)) unused = {"lr"};
+    std::erase(clobbers, unused.back());
+    pointers.push_back(pin("end", "+&r", loop.end));
+    copies.pop_back();
+  }
 
   if (loop.steps > 1) {
     lines.emplace_back("  #define STEP");
@@ -198,7 +203,7 @@ Lines spell_dot_loop(const DotLoop& loop, const std::function<std::string(const 
     lines.push_back(fmt::format("      {} {},", first == 0 ? ':' : ' ', fmt::join(some, ", ")));
   }
   lines.push_back(fmt::format("        {}", fmt::join(pointers, ", ")));
-  lines.push_back(end.empty() ? "      :" : "      : " + end);
+  lines.emplace_back("      :");
   lines.push_back(fmt::format(R"(      : "{}", "cc", "memory");)", fmt::join(clobbers, R"(", ")")));
   if (loop.steps > 1) lines.emplace_back("  #undef STEP");
   lines.insert(lines.end(), copies.begin(), copies.end());
