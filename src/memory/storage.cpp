@@ -116,7 +116,10 @@ class Assignment {
 
   /// A band writes rows where they belong, which may be in an output or a Concat.
   void place_band_result(TensorId id) {
-    if (!storage_.locations.contains(id)) give_buffer(id, Space::Workspace);
+    if (!storage_.locations.contains(id)) {
+      give_buffer(id, Space::Workspace);
+      own_buffer_.insert(id);
+    }
     const Location whole = storage_.locations.at(id);
     const Node& loop = graph_[graph_[id].operands.front()];
     const int position = graph_[id].axis;
@@ -213,7 +216,8 @@ class Assignment {
     for (const TensorId id : schedule_.nodes_in(scope)) {
       const Node& node = graph_[id];
       const auto step = static_cast<int>(storage_.steps.size());
-      const bool is_step = node.is_step() && !element_count(node.shape).is(0) && !host_checks_.contains(id) && !row_counts_.contains(id) && !update_in_place(id);
+      const bool is_step = node.is_step() && !element_count(node.shape).is(0) && !host_checks_.contains(id) &&
+                           !row_counts_.contains(id) && !update_in_place(id);
       if (is_step) storage_.steps.push_back(id);
       if (is_step || node.kind == NodeKind::If ||
           (node.kind == NodeKind::Size && !row_counts_.contains(id))) {

@@ -104,10 +104,12 @@ class PlanWriter {
 
   Json tensor(TensorId id) const {
     const ir::Node& node = graph_[id];
+    ir::Shape shape = node.shape;
+    for (ir::Expr& extent : shape) extent = is_in_band(id) ? extent.bounds().max : extent;
     Json json = {{"name", node.name},
                  {"dtype", ir::name_of(node.dtype)},
-                 {"shape", ir::to_string(node.shape)},
-                 {"bytes", passes::byte_estimate(node)}};
+                 {"shape", ir::to_string(shape)},
+                 {"bytes", passes::element_estimate(shape) * size_of(node.dtype)}};
     if (const auto location = host_.storage.locations.find(id); location != host_.storage.locations.end()) {
       json["storage_id"] = location->second.buffer;
     }
