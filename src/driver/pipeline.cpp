@@ -125,7 +125,7 @@ package::Contents describe(const executor::HostProgram& host) {
   manifest.slots = host.slot_count;
   manifest.errors = host.errors;
   for (const executor::Step& step : host.steps) {
-    manifest.steps.push_back({step.kernel, step.layers, step.macs});
+    manifest.steps.push_back({step.kernel, step.layers, step.macs / step.calls});
     manifest.scratch_bytes = std::max(manifest.scratch_bytes, step.scratch_bytes);
   }
   for (size_t id = 0; const memory::Buffer& buffer : host.storage.buffers) {

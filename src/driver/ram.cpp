@@ -16,7 +16,7 @@ namespace bands = passes::bands;
 using target::Goal;
 
 /// The balanced goal pays one per cent of time for so many per cent of RAM, and no more than so much in all.
-constexpr double kRamForTime = 15;
+constexpr double kRamForTime = 11;
 constexpr double kMostBalancedSlowdown = 0.06;
 /// Placement leaves gaps, so the least estimate need not be the least plan. So many are built.
 constexpr size_t kSmallestPlans = 4;
@@ -30,16 +30,11 @@ struct Candidate {
   executor::HostProgram host;
 };
 
-void set_times(bands::Setting& setting, const ir::Graph& graph, const target::Target& target) {
-  const auto is_float_product = [&](ir::TensorId id) {
-    return graph[id].kind == ir::NodeKind::Contract && is_float(graph[id].accumulator_type);
-  };
-  const bool is_wide = target.vector_bits > 0 || target.has("mve");
-  setting.product_time = is_wide ? 0.15 : 1;
-  setting.term_time = is_wide ? 0.8 : 2.3;
-  setting.operation_time = is_wide ? 0.1 : 0.5;
-  setting.copy_time = is_wide ? 0.2 : 0.75;
-  if (std::ranges::any_of(graph.order(), is_float_product)) setting.product_time *= 2;
+/// As QEMU counts them on Cortex-M cores.
+bands::Times times_on(const target::Target& target) {
+  if (target.vector_bits > 0) return {.product = 0.13, .term = 0.9, .operation = 0.1, .copied_byte = 0.2};
+  if (target.has("dsp")) return {.product = 0.8, .term = 2, .operation = 0.4, .copied_byte = 0.7};
+  return {.product = 2, .term = 2.3, .operation = 0.5, .copied_byte = target.has("unaligned") ? 0.7 : 3};
 }
 
 class Chooser {
@@ -58,7 +53,7 @@ class Chooser {
     for (const auto& [id, pool] : pins) setting_.pinned.insert(id);
     setting_.holds_ports = memories.holds_ports;
     setting_.alignment = memories.workspace_alignment;
-    set_times(setting_, graph, target);
+    setting_.times = times_on(target);
 
     other_bytes_ = kStackAllowance + whole.plan.state_bytes;
     for (const memory::Buffer& buffer : whole.storage.buffers) {
@@ -137,10 +132,11 @@ class Chooser {
       pool_refusal_ = error.what();
       return {};
     }
-    // A step's work is that of all its iterations, as is its time in a profile.
     for (size_t number = 0; executor::Step & step : candidate.host.steps) {
       const auto origin = origins.find(candidate.host.storage.steps[number++]);
-      if (origin != origins.end()) step.macs = macs_.at(origin->second);
+      if (origin == origins.end()) continue;
+      step.macs = macs_.at(origin->second.layer);
+      step.calls = origin->second.calls;
     }
     return candidate;
   }

@@ -27,7 +27,9 @@ std::string text_of(Function kernel) {
     const Expr name = symbol(fmt::format("{}:{}:{}", renamed.size(), bounds.min, bounds.max), bounds);
     parameter = renamed[parameter] = name;
   }
-  if (!renamed.empty()) transform(kernel.body, [&](const Expr& expr) { return substitute(expr, renamed); });
+  if (renamed.empty()) return to_string(kernel);
+  for (Block* body : {&kernel.body, &kernel.portable})
+    transform(*body, [&](const Expr& expr) { return substitute(expr, renamed); });
   return to_string(kernel);
 }
 
@@ -124,7 +126,7 @@ class HostBuilder {
     }
   }
 
-  Expr pointer_into(int id, DType dtype, int64_t elements) const {
+  Expr pointer_into(int id, DType dtype, const Expr& elements) const {
     const memory::Buffer& buffer = host_.storage.buffers[id];
     const Program& program = host_.program;
     const auto at = [&](const Expr& base, int64_t bytes) {

@@ -18,6 +18,7 @@ struct Step {
   int64_t macs = 0;
   int64_t scratch_bytes = 0;
   std::vector<int> buffers;  ///< that its pointer arguments lie in
+  int64_t calls = 1;         ///< of a step in a band: those that share its `macs`
 };
 
 struct HostProgram {

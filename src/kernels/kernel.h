@@ -16,7 +16,7 @@ using Addressing = std::function<ir::Expr(ir::TensorId)>;
 /// A pointer parameter: so many elements into the buffer of a tensor.
 struct Argument {
   ir::TensorId tensor = 0;
-  int64_t offset = 0;
+  ir::Expr offset = 0;
 };
 
 struct Kernel {

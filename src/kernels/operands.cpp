@@ -6,15 +6,42 @@
 #include "ir/rewrite.h"
 
 namespace ingot::kernels {
+namespace {
 
 using namespace ir;
+
+/// The multiples of symbols that a position adds, such as a band's first row.
+Expr symbolic_start(const Expr& position) {
+  const Polynomial sum(position);
+  Polynomial start;
+  for (const Term& term : sum.terms()) {
+    if (term.factors.size() == 1 && is_symbol(term.factors[0]) && term.factors[0].bounds().min >= 0 &&
+        term.coefficient > 0)
+      start.add(term);
+  }
+  return start.expr();
+}
+
+/// That of all the node's Reads of a tensor, if they agree. The caller adds it, which saves registers.
+Expr shared_start(const Graph& graph, const Node& node, TensorId tensor, const Expr& position) {
+  Expr shared;
+  for (const Expr& read : node.reads()) {
+    if (tensor_of(read) != tensor) continue;
+    const Expr start = symbolic_start(substitute(position, ir::bind(graph[tensor].axes(), read.args())));
+    if (shared.defined() && shared != start) return 0;
+    shared = start;
+  }
+  return shared.defined() ? shared : symbolic_start(position);
+}
+
+}  // namespace
 
 Operands::Operands(const Graph& graph, TensorId output, const Addressing& addressing) : graph_(graph) {
   std::vector<TensorId> tensors = graph[output].sources();
   tensors.insert(tensors.begin(), output);
   for (const TensorId id : tensors) {
     const Expr position = addressing(id);
-    const int64_t start = Polynomial(position).constant();
+    const Expr start = shared_start(graph, graph[output], id, position) + Polynomial(position).constant();
     const std::string name = id == output ? "out" : "in" + std::to_string(arguments_.size() - 1);
     Indices last = graph[id].shape;
     for (Expr& index : last) index = index - 1;

@@ -122,7 +122,7 @@ def test_a_pinned_tensor_stays_whole_in_a_band(workspace, run_package, tmp_path)
     assert_exact(run_package("module.tar", network.inputs), network.expected)
 
 
-def test_inspect_counts_the_work_of_all_iterations(ingot, workspace, tmp_path):
+def test_inspect_and_profiles_count_the_work_of_all_iterations(ingot, workspace, tmp_path):
     def steps(goal):
         workspace(Network(tmp_path, residual).path, "--optimize", goal)
         plan = json.loads((tmp_path / "src/default.plan.json").read_text())
@@ -132,6 +132,9 @@ def test_inspect_counts_the_work_of_all_iterations(ingot, workspace, tmp_path):
     whole, banded = steps("speed"), steps("ram")
     assert sum(step["macs"] for step in banded) == sum(step["macs"] for step in whole)
     assert ["band 1"] in [step["regions"] for step in banded]
+    profile = ingot("run", "module.tar", "--device=qemu", "--profile").stdout
+    total = int(re.search(r"Sum +\S+ +\S+ +\S+ +(\d+)", profile)[1])
+    assert total == pytest.approx(sum(step["macs"] for step in whole), rel=1e-3)
 
 
 def test_a_channels_first_model_is_banded_from_its_input(compile_model, ingot, workspace, tmp_path):

@@ -15,6 +15,8 @@ constexpr double kCallTime = 80;
 constexpr double kCopyCallTime = 40;
 /// A pixel that does not fill a tile takes this much longer.
 constexpr double kRaggedSlowdown = 0.5;
+/// So does a window that has to test its rows for padding against one more variable.
+constexpr double kWindowSlowdown = 0.08;
 /// These bound the time to plan, and keep the host's arithmetic small.
 constexpr int64_t kMostIterations = 512;
 constexpr int64_t kMostRateTerm = 1 << 16;
@@ -77,9 +79,10 @@ void Band::hasten_reader(const Use& use) {
   const std::pair before(source, reader);
   const Ratio rate = reader.pace.rate;
   reader.pace.lead = std::numeric_limits<int64_t>::max();
-  for (int64_t row = 0; row < reader.layer->rows; ++row) {
-    const int64_t ready = source.pace.reaching(use.rows[row].max + 1) - 1;
-    reader.pace.lead = std::min(reader.pace.lead, (row + 1) * rate.under - 1 - ready * rate.over);
+  for (int64_t i = source.start(), finish = source.finish(); i < finish; ++i) {
+    const int64_t ready =
+        std::ranges::lower_bound(use.rows, source.pace.rows_before(i), {}, &ir::Interval::max) - use.rows.begin();
+    reader.pace.lead = std::min(reader.pace.lead, (ready + 1) * rate.under - 1 - i * rate.over);
   }
   if (reader.pace.lead > before.second.pace.lead) {
     choose_keeping(source);
@@ -169,15 +172,16 @@ double Band::extra_time() const {
     const int64_t ragged = stage.new_rows() * layer.pixels_per_row % layer.pixels_per_tile;
     const double pixel_time = layer.time / static_cast<double>(layer.rows * layer.pixels_per_row);
     const double merging = stage.keeping == Keeping::Reduced ? static_cast<double>(layer.row_bytes) : 0;
-    time += static_cast<double>(std::min(iterations, layer.rows)) *
+    time += static_cast<double>(stage.calls()) *
             (kCallTime + merging + static_cast<double>(ragged) * pixel_time * kRaggedSlowdown);
+    if (layer.is_window) time += layer.time * kWindowSlowdown;
 
     const int copies = stage.keeping == Keeping::Staged ? 2 : stage.keeping == Keeping::Resident ? 1 : 0;
     const auto bytes = static_cast<double>(std::min(stage.carried_rows, layer.rows) * layer.row_bytes);
-    time += static_cast<double>(iterations * copies) * (kCopyCallTime + bytes * setting_->copy_time);
+    time += static_cast<double>(iterations * copies) * (kCopyCallTime + bytes * setting_->times.copied_byte);
     for (const Use& use : uses_inside(layer)) {
       if (at(use.reader).layer->is_concat && stage.keeping != Keeping::Part)
-        time += static_cast<double>(layer.rows * layer.row_bytes) * setting_->copy_time;
+        time += static_cast<double>(layer.rows * layer.row_bytes) * setting_->times.copied_byte;
     }
   }
   return time;

@@ -37,6 +37,7 @@ struct Stage {
   /// It works from iteration `start` to before `finish`.
   int64_t start() const { return pace.reaching(1) - 1; }
   int64_t finish() const { return pace.reaching(layer->rows); }
+  int64_t calls() const { return std::min(finish() - start(), layer->rows); }
   int64_t new_rows() const { return std::min(pace.rate.rounded_up(), layer->rows); }
 };
 
@@ -75,8 +76,12 @@ class Band {
   std::deque<Stage> stages_;
 };
 
-/// For each node that computes some rows of a layer, the layer's node.
-using Origins = std::map<ir::TensorId, ir::TensorId>;
+/// Of a node that computes some rows of a layer.
+struct Origin {
+  ir::TensorId layer = 0;
+  int64_t calls = 1;
+};
+using Origins = std::map<ir::TensorId, Origin>;
 
 /// Rewrites the stages as a Loop. Returns the nodes that it adds or redefines, in the order in which they
 /// must run.

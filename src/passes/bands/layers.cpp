@@ -15,6 +15,9 @@ namespace {
 
 using namespace ir;
 
+/// The needs of each row are listed, which has to stay quick.
+constexpr int64_t kMostRows = 1 << 18;
+
 TensorId behind_reshapes(const Graph& graph, TensorId id) {
   while (graph[id].kind == NodeKind::Reshape) id = graph[id].operands.front();
   return id;
@@ -121,10 +124,12 @@ class Description {
     if (!node.is_computed()) return;
 
     const bool is_tiled = node.kind == NodeKind::Contract && !node.tile.empty();
-    const double term_time = is_tiled ? setting_.product_time : setting_.term_time;
+    const double term_time =
+        is_tiled ? setting_.times.product * (size_of(node.term.dtype()) > 2 ? 2 : 1) : setting_.times.term;
     const auto terms = static_cast<double>(node.reduces() ? element_estimate(node.reduction) : 0);
     layer.time = static_cast<double>(element_estimate(node.shape)) *
-                 (terms * term_time + (cost_of(node.value) + 1) * setting_.operation_time);
+                 (terms * term_time + (cost_of(node.value) + 1) * setting_.times.operation);
+    layer.is_window = node.reduces() && !is_tiled;
     if (is_tiled)
       layer.pixels_per_tile =
           std::reduce(node.tile.begin(), node.tile.end() - 1, int64_t{1}, std::multiplies());
@@ -147,7 +152,11 @@ class Description {
 
   void choose_rows(Layer& layer) {
     const Node& node = graph_[layer.id];
-    if (element_count(node.shape).is(0) || choose_reduced_rows(layer)) return;
+    const auto is_workable = [](const Expr& extent) { return !extent.is(0) && extent.attribute() <= kMostRows; };
+    if (!std::ranges::all_of(node.shape, is_workable) || !std::ranges::all_of(node.reduction, is_workable) ||
+        choose_reduced_rows(layer)) {
+      return;
+    }
     const auto outermost = std::ranges::find_if(node.shape, [](const Expr& extent) { return !extent.is(1); });
     const auto axis = static_cast<int>(outermost - node.shape.begin());
     if (outermost == node.shape.end() || (layer.is_concat && axis == node.axis)) return;

@@ -10,18 +10,21 @@
 
 namespace ingot::passes::bands {
 
+/// In instructions.
+struct Times {
+  double product = 1;    ///< of 8-bit operands in a matrix-like Contract
+  double term = 1;       ///< of another reduction
+  double operation = 1;  ///< of an epilogue or a map
+  double copied_byte = 1;
+};
+
 /// What the memory planner and the kernels will do with the graph.
 struct Setting {
   std::map<ir::TensorId, int64_t> scratch_bytes;  ///< of each kernel that takes some
   std::set<ir::TensorId> pinned;
   bool holds_ports = false;  ///< whether inputs and outputs lie in the workspace
   int64_t alignment = 1;
-  /// Instructions for a product of a matrix-like Contract, a term of another reduction, a simple operation of
-  /// an epilogue, and a byte of a copy.
-  double product_time = 1;
-  double term_time = 2.3;
-  double operation_time = 0.5;
-  double copy_time = 0.75;
+  Times times;
 
   int64_t aligned(int64_t bytes) const { return (bytes + alignment - 1) / alignment * alignment; }
 };
@@ -70,6 +73,7 @@ struct Layer {
   int64_t terms_per_row = 0;
 
   double time = 0;             ///< instructions, when it runs whole
+  bool is_window = false;      ///< such as a pool or a depthwise convolution
   int64_t pixels_per_row = 1;  ///< a kernel computes `pixels_per_tile` of these together
   int64_t pixels_per_tile = 1;
 };

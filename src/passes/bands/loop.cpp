@@ -172,7 +172,7 @@ class LoopBuilder {
     node.value = apply(node.reducer, {node.accumulator(), totals(node.axes())});
     const Expr index = first * layer.terms_per_row + node.reduction_axes()[layer.axis];
     carried_.push_back({&stage, initial, totals, add_rebound(std::move(node), {{whole_axis, index}})});
-    origins_[carried_.back().next.id()] = layer.id;
+    origins_[carried_.back().next.id()] = {layer.id, stage.calls()};
   }
 
   /// The count of carried rows, which is also where the new ones are written.
@@ -192,7 +192,7 @@ class LoopBuilder {
     const Tensor fresh =
         layer.is_concat ? add_concat(layer, first, count) : add_rows(layer, whole, first, count);
     fresh.node().name = whole.name;
-    origins_[fresh.id()] = layer.id;
+    origins_[fresh.id()] = {layer.id, stage.calls()};
     Held& held = held_[layer.id] = {&stage, fresh, first};
     if (stage.keeping == Keeping::Passed || stage.keeping == Keeping::Part) return;
 
