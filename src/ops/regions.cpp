@@ -1,8 +1,7 @@
-// Bins differ in size from one region to the next. All are reduced over the largest size, with the excess
-// masked.
 #include "ops/regions.h"
 
 #include "ops/indexing.h"
+#include "ops/movement.h"
 #include "ops/reduction.h"
 #include "ops/sizes.h"
 
@@ -41,9 +40,8 @@ Expr pixel(const Tensor& x, const Regions& regions, const Indices& i, const Expr
             clamped_index(column, x.dim(2)), i[3]});
 }
 
-}  // namespace
-
-Tensor align_regions(const Tensor& x, const Regions& regions, const Alignment& how) {
+/// All regions have as many samples as each other.
+Tensor align_alike(const Tensor& x, const Regions& regions, const Alignment& how) {
   ir::Graph& graph = x.graph();
   const Shape shape = pooled_shape(x, regions);
   const auto real = [&](const Expr& value) { return ir::cast(x.dtype(), value); };
@@ -63,7 +61,6 @@ Tensor align_regions(const Tensor& x, const Regions& regions, const Alignment& h
   const Tensor totals = graph.reduce(shape, how.reducer, samples, [&](const Indices& i, const Indices& r) {
     std::array<Expr, 2> low;
     std::array<Expr, 2> fraction;
-    Expr is_sample = ir::bool_const(true);
     Expr is_inside = ir::bool_const(true);
     for (int axis = 0; axis < 2; ++axis) {
       const Expr side = sides[axis]({i[0]});
@@ -73,7 +70,6 @@ Tensor align_regions(const Tensor& x, const Regions& regions, const Alignment& h
       const Expr near = clamp(at, 0, real(x.dim(axis + 1) - 1));
       low[axis] = ir::cast(DType::I32, near);
       fraction[axis] = near - real(low[axis]);
-      is_sample = is_sample & (ir::cast(DType::I32, r[axis]) < count);
       is_inside = is_inside & (at >= -1) & (at <= real(x.dim(axis + 1)));
     }
     const auto corner = [&](int down, int across) {
@@ -82,7 +78,7 @@ Tensor align_regions(const Tensor& x, const Regions& regions, const Alignment& h
     };
     const auto both = [&](const Expr& a, const Expr& b) { return ir::apply(how.reducer, {a, b}); };
     const Expr value = both(both(corner(0, 0), corner(0, 1)), both(corner(1, 0), corner(1, 1)));
-    return select(is_sample, select(is_inside, value, 0), ir::identity_of(how.reducer, x.dtype()));
+    return select(is_inside, value, 0);
   });
   return graph.compute(shape, [&](const Indices& i) {
     const Expr count = real(counts[0]({i[0]})) * real(counts[1]({i[0]}));
@@ -90,6 +86,19 @@ Tensor align_regions(const Tensor& x, const Regions& regions, const Alignment& h
   });
 }
 
+}  // namespace
+
+Tensor align_regions(const Tensor& x, const Regions& regions, const Alignment& how) {
+  if (how.samples > 0) return align_alike(x, regions, how);
+  const auto align_one = [&](const Expr& region, const std::vector<Tensor>&) {
+    const auto only = [&](const Tensor& all) { return unsqueeze(slice_at(all, 0, region), {0}); };
+    const Tensor pooled = align_alike(x, {only(regions.images), only(regions.corners), regions.bins}, how);
+    return ir::Graph::Iteration{.stacked = {slice_at(pooled, 0, 0)}};
+  };
+  return x.graph().loop(pooled_shape(x, regions).front(), {}, {}, align_one).front();
+}
+
+// Bins differ in size. All are reduced over the largest, with the excess masked.
 Tensor max_pool_regions(const Tensor& x, const Regions& regions) {
   ir::Graph& graph = x.graph();
   const Shape shape = pooled_shape(x, regions);

@@ -23,8 +23,10 @@ Tensor overlap_add(const Tensor& windows, const Shape& sizes, const Window& wind
   const Shape shape = join({{windows.dim(0)}, sizes, {windows.dim(1)}});
   require_valid(shape);
   const Expr zero = ir::int_const(windows.dtype(), 0);
-  const Shape counts =
-      tail(window_positions(graph.compute(shape, [&](const Indices&) { return zero; }), window), 1);
+  const Shape counts = tail(
+      window_positions(
+          graph.compute(shape, [&](const Indices&) { return ir::int_const(windows.dtype(), 0); }), window),
+      1);
   require_shape(windows,
                 {shape[0], shape.back(), ir::element_count(window_sizes(window)), ir::element_count(counts)},
                 "the tensor of windows");
