@@ -84,6 +84,8 @@ DType accumulator_for(const Tensor& x, const Tensor& weights) {
       (weights.dtype() == DType::I8 || weights.dtype() == DType::I16)) {
     return DType::I32;
   }
+  if (x.dtype() == DType::I16 && (weights.dtype() == DType::I8 || weights.dtype() == DType::I16))
+    return DType::I64;
   require_same_type({x, weights});
   return x.dtype();
 }

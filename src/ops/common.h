@@ -48,7 +48,8 @@ void require_rank(const Tensor& x, int rank, std::string_view role);
 void require_min_rank(const Tensor& x, int rank, std::string_view role);
 void require_shape(const Tensor& x, const Shape& shape, std::string_view role);
 void require_same_type(const std::vector<Tensor>& operands);
-/// The type in which products are summed: int32 for quantised operands, and otherwise their common type.
+/// The type in which products are summed: int32 for an 8-bit `x`, int64 for a 16-bit one, and otherwise the
+/// common type.
 DType accumulator_for(const Tensor& x, const Tensor& weights);
 /// The size of a dimension that has to be static.
 int64_t fixed(const Expr& dimension, std::string_view role);

@@ -15,8 +15,8 @@ Expr fixed_constant(double value, int integer_bits) {
 /// The product of Qm and Qn is Q(m + n).
 Expr times(const Expr& a, const Expr& b) { return doubling_high_mul(a, b); }
 
-Expr saturating_shift(const Expr& x, int bits) {
-  const int32_t limit = kOne >> bits;
+Expr saturating_shift(const Expr& x, const Expr& bits) {
+  const Expr limit = int32(kOne) >> bits;
   return select(x > limit, int32(kOne), max(x, -limit - 1) << bits);
 }
 
@@ -57,6 +57,10 @@ Multiplier Multiplier::of(double real) {
   return exponent < -31 ? Multiplier{} : Multiplier{static_cast<int32_t>(significand), exponent};
 }
 
+int Multiplier::short_significand() const {
+  return static_cast<int>(std::min<int64_t>((significand + int64_t{1 << 15}) >> 16, 32767));
+}
+
 Expr rescale(const Expr& x, const Expr& significand, const Expr& left, const Expr& right) {
   const bool halves_exactly = significand.is(kHalf) && left.is_const() && !left.is(0);
   const Expr shift = halves_exactly ? left - 1 : left;
@@ -80,17 +84,41 @@ Expr fixed_reciprocal(const Expr& x, const Expr& bits) {
   return one_over_one_plus(((x << (31 - bits)) - kHalf) << 1);
 }
 
-Expr fixed_inverse_sqrt(const Expr& x) {
-  // Five steps of Newton's method in Q3, on x moved up by an even number of bits.
-  const Expr pairs = ((31 - bit_length(x, 8)) >> 1) - 1;
-  const Expr half_input = rounding_shift(x << (2 * pairs - 1), 1);
+Factor fixed_inverse_sqrt(const Expr& x, int limit) {
+  // Five steps of Newton's method in Q3, on x moved by an even number of bits.
+  const Expr pairs = ((31 - bit_length(x, limit)) >> 1) - 1;
+  const Expr half_input = rounding_shift((x << 2 * max(pairs, 0)) >> (1 + 2 * max(-pairs, 0)), 1);
   Expr estimate = fixed_constant(1, 3);
   for (int step = 0; step < 5; ++step) {
     const Expr cube = saturating_shift(times(times(estimate, estimate), estimate), 6);
     estimate = saturating_shift(times(fixed_constant(1.5, 3), estimate) - times(half_input, cube), 3);
   }
   estimate = times(estimate, fixed_constant(std::sqrt(0.5), 0));
-  return select(x <= 1, int32(1 << 20), times(int32(1) << (pairs + 9), estimate));
+  return {select(x <= 1, int32(kOne), estimate), select(x <= 1, int32(0), pairs - 11)};
+}
+
+// x is r * 2^power, with r from sqrt(1/2) to 1 and the power a multiple of 1/2. A rational function gives the
+// logarithm of r, around the fourth root of 1/2.
+Expr fixed_log(const Expr& x) {
+  const double root = std::sqrt(std::sqrt(2.0));
+  const Expr sqrt_half = fixed_constant(std::sqrt(0.5), 0);
+  const Expr centre = fixed_constant(1 / root, 0);
+  const auto headroom = [](const Expr& positive) { return 13 - bit_length(positive >> 18, 13); };
+  const Expr whole = headroom(x);
+  const Expr half = headroom(times(x, sqrt_half));
+  const Expr r = min(saturating_shift(times(x << whole, sqrt_half), 1), saturating_shift(x, half));
+  const Expr power = max(4 * (11 - whole) + 1, 4 * (12 - half) - 1) << 23;  // Q6
+
+  const Expr mean = (r >> 1) + (centre >> 1) + ((r | centre) & 1);
+  const Expr d = 2 * (r - centre);
+  const Expr square = times(d, d);
+  const Expr numerator = times(d, r) + times(times(d, square), fixed_constant(11.0 / 240 * root, 0));
+  const Expr denominator_less_one =
+      times(mean, fixed_constant(2 / root - root, 0) + d + times(fixed_constant(root / 20, 0), square)) +
+      times(fixed_constant(root / 4, 0), d);
+  return saturating_shift(times(power, fixed_constant(std::log(2.0), 0)) +
+                              times(rounding_shift(numerator, 6), one_over_one_plus(denominator_less_one)),
+                          1);
 }
 
 // A series gives exp of the part below a quarter, and each higher bit of x multiplies it by a constant.

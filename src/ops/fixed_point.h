@@ -15,6 +15,8 @@ struct Multiplier {
   static Multiplier of(double real);
   int left_shift() const { return std::max(exponent, 0); }
   int right_shift() const { return std::max(-exponent, 0); }
+  /// The significand rounded to 15 bits.
+  int short_significand() const;
 };
 
 inline Expr int32(int64_t value) { return ir::int_const(DType::I32, value); }
@@ -28,8 +30,15 @@ Expr rescale(const Expr& x, const Multiplier& multiplier, int extra_bits = 0);
 Expr bit_length(const Expr& x, int limit);
 /// 2^(bits - 1) / x in Q0, where x is positive and `bits` is its length.
 Expr fixed_reciprocal(const Expr& x, const Expr& bits);
-/// 2^20 / sqrt(x), where 0 < x < 256.
-Expr fixed_inverse_sqrt(const Expr& x);
+/// As in a Multiplier.
+struct Factor {
+  Expr significand;
+  Expr exponent;
+};
+/// 1 / sqrt(x), where 0 <= x < 2^limit. For 0 it is 1.
+Factor fixed_inverse_sqrt(const Expr& x, int limit);
+/// From Q12, at least 1, to Q5.
+Expr fixed_log(const Expr& x);
 /// From Q4 or Q5, at most 0, to Q0.
 Expr fixed_exp(const Expr& x, int integer_bits);
 /// From Q4 to Q0.

@@ -153,6 +153,21 @@ Tensor take(const Tensor& x, int axis, const Tensor& positions) {
   });
 }
 
+Tensor reverse_sequences(const Tensor& x, const Tensor& lengths, int axis, int batch_axis) {
+  const Expr& size = x.dim(axis);
+  require_shape(lengths, {x.dim(batch_axis)}, "the list of lengths");
+  const auto fits = [&](const Indices&, const Indices& r) {
+    const Expr length = ir::cast(DType::I64, lengths(r));
+    return (length >= 0) & (length <= ir::cast(DType::I64, size));
+  };
+  check_at_run_time(x.graph().reduce({}, ir::Op::And, lengths.shape(), fits),
+                    "a sequence's length is negative, or more than its steps");
+  return x.graph().compute(x.shape(), [&](const Indices& i) {
+    const Expr length = clamped_index(lengths({i[batch_axis]}), size + 1);
+    return x(replaced(i, axis, select(i[axis] < length, length - 1 - i[axis], i[axis])));
+  });
+}
+
 Tensor one_hot(const Tensor& indices, int axis, const Expr& depth, const Expr& off, const Expr& on) {
   const Shape shape = join({part(indices.shape(), 0, axis), {depth}, tail(indices.shape(), axis)});
   require_valid(shape);

@@ -13,6 +13,9 @@ Tensor gather(const Tensor& x, const Tensor& indices, int axis, ir::KnownElement
 Tensor gather_elements(const Tensor& x, const Tensor& indices, int axis, ir::KnownElements& known);
 /// The last axis of `indices` holds positions along the axes of `x` that follow the shared batch axes.
 Tensor gather_nd(const Tensor& x, const Tensor& indices, int batch_rank, ir::KnownElements& known);
+/// Reverses the first elements along `axis`: as many as `lengths` says for each place along `batch_axis`.
+Tensor reverse_sequences(const Tensor& x, const Tensor& lengths, int axis, int batch_axis);
+
 /// Inserts an axis of size `depth`. An index that is out of range turns nothing on.
 Tensor one_hot(const Tensor& indices, int axis, const Expr& depth, const Expr& off, const Expr& on);
 

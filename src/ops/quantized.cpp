@@ -74,6 +74,22 @@ std::optional<Unary> as_clamp(const Tensor& table, DType key_type) {
   };
 }
 
+Tensor requantize_wide(ir::Graph& graph, const Shape& shape, const ir::ElementFunction& value,
+                       const std::vector<Multiplier>& multipliers, const Encoding& output) {
+  const PerChannel significands(graph, DType::I16, multipliers, &Multiplier::short_significand);
+  const PerChannel shifts(graph, DType::I8, multipliers, [](const Multiplier& multiplier) {
+    if (multiplier.exponent > 14) refuse("its scales give a factor over 2^14, which is too large");
+    return 14 - multiplier.exponent;
+  });
+  return graph.compute(shape, [&](const Indices& i) {
+    const auto own = [&](const PerChannel& numbers) {
+      return numbers.at(i, static_cast<int>(i.size()) - 1, DType::I64);
+    };
+    const Expr halves = value(i) * own(significands) >> own(shifts);
+    return output.stored(ir::cast(DType::I32, (halves + 1) >> 1));
+  });
+}
+
 }  // namespace
 
 Expr Encoding::centered(const Expr& stored) const { return ir::cast(DType::I32, stored) - zero_point; }
@@ -89,6 +105,8 @@ Expr Encoding::narrowed(const Expr& value) const {
 
 Tensor requantize(ir::Graph& graph, const Shape& shape, const ir::ElementFunction& value,
                   const std::vector<Multiplier>& multipliers, const Encoding& output) {
+  if (value(ir::axes_of(shape)).dtype() == DType::I64)
+    return requantize_wide(graph, shape, value, multipliers, output);
   const PerChannel significands(graph, DType::I32, multipliers, &Multiplier::significand);
   const PerChannel left_shifts(graph, DType::I8, multipliers, &Multiplier::left_shift);
   const PerChannel right_shifts(graph, DType::I8, multipliers, &Multiplier::right_shift);
@@ -101,7 +119,7 @@ Tensor requantize(ir::Graph& graph, const Shape& shape, const ir::ElementFunctio
 }
 
 Expr round_to_steps(const Expr& x) {
-  const Expr bounded = clamp(x, -1024, 1024);
+  const Expr bounded = clamp(x, -(1 << 17), 1 << 17);
   const Expr whole = ir::cast(DType::I32, bounded);
   const auto within = [](const Expr& value, int limit) {
     return apply(ir::Op::Within, {value, int32(-limit), int32(limit)});
@@ -131,6 +149,7 @@ Tensor tabulate(ir::Graph& graph, int64_t first, const Unary& function) {
 Tensor look_up(const Tensor& x, const Unary& function) {
   const std::optional<Lookup> earlier = as_lookup(x);
   const Tensor keys = earlier ? earlier->keys : x;
+  if (!is_8_bit(keys.dtype())) return map(x, function);
   const Tensor table = tabulate(x.graph(), ir::range_of(keys.dtype()).min, [&](const Expr& number) {
     const Expr key = ir::cast(keys.dtype(), number);
     return function(earlier ? table_element(earlier->table, key) : key);

@@ -1,6 +1,6 @@
-// 8-bit tensors that stand for real numbers, and the ways in and out of them. All the quantised operators
-// give the bytes that TFLite Micro's reference kernels give, or TFLite's for what those lack. That is why one
-// derives its multiplier in float and the next in double.
+// 8-bit and 16-bit tensors that stand for real numbers, and the ways in and out of them. All the quantised
+// operators give the bytes that TFLite Micro's reference kernels give, or TFLite's for what those lack. That
+// is why one derives its multiplier in float and the next in double.
 #pragma once
 
 #include <limits>
@@ -41,11 +41,12 @@ struct Quantized {
   Encoding encoding;
 };
 
-/// Scales int32 values, with one multiplier or one for each place on the last axis, and stores them.
+/// Scales int32 or int64 values, with one multiplier or one for each place on the last axis, and stores them.
+/// An int64 takes 15 bits of its multiplier, and is rounded once.
 Tensor requantize(ir::Graph& graph, const Shape& shape, const ir::ElementFunction& value,
                   const std::vector<Multiplier>& multipliers, const Encoding& output);
 
-/// A float as an int32 from -1024 to 1024. Halves round away from zero.
+/// A float as an int32 from -2^17 to 2^17. Halves round away from zero.
 Expr round_to_steps(const Expr& x);
 Tensor quantize(const Tensor& x, const Encoding& output);
 /// Of any integer type, per tensor or per channel.
@@ -53,7 +54,7 @@ Tensor dequantize(const Tensor& x, const ir::Quantization& quantization);
 
 /// A Constant of the values that `function` has on the int32 numbers from `first` to `first` + 255.
 Tensor tabulate(ir::Graph& graph, int64_t first, const Unary& function);
-/// Applies a function from 8 bits to 8 bits through a table, which a chain of such calls shares.
+/// Applies a function of 8 bits through a table, which a chain of such calls shares. One of more is computed.
 Tensor look_up(const Tensor& x, const Unary& function);
 
 }  // namespace ingot::ops

@@ -2,11 +2,14 @@
 
 #include <cmath>
 
+#include "ops/quantized_tables.h"
+#include "ops/scalar.h"
+
 namespace ingot::ops {
 namespace {
 
 /// Operands of a sum are moved up by this many bits before they take a common scale.
-constexpr int kSumBits = 20;
+int sum_bits(const Encoding& encoding) { return is_8_bit(encoding.dtype) ? 20 : 15; }
 
 /// `function` takes and gives int32 distances from the zero points.
 Tensor map_steps(const Quantized& x, const Encoding& output, const Unary& function) {
@@ -49,10 +52,34 @@ Tensor squash(const Quantized& x, const Unary& function, int fraction_bits, cons
   });
 }
 
+/// The exponent of a scale that TFLite takes for a power of two.
+std::optional<int> exponent_of(float scale) {
+  const float exponent = std::log2(scale);
+  return std::abs(exponent - std::round(exponent)) < 1e-3F ? std::optional<int>(std::lround(exponent))
+                                                           : std::nullopt;
+}
+
+bool is_q15(const Encoding& encoding) {
+  return encoding.dtype == DType::I16 && exponent_of(encoding.scale) == -15 && encoding.zero_point == 0;
+}
+
+/// Applies logistic_16 or tanh_16. Scales from 2^-12 to 2^largest_exact that are nearly powers of two count
+/// as such.
+Tensor squash_16(const Quantized& x, const Unary& function, int largest_exact, const Encoding& output) {
+  const int exponent = exponent_of(x.encoding.scale).value_or(0);
+  double factor =
+      (exponent >= -12 && exponent <= largest_exact ? std::ldexp(1.0, exponent) : x.encoding.scale) *
+      kSquashSteps;
+  int bits = 0;
+  for (; factor <= 32767.0 / 2 && bits < 30; ++bits) factor *= 2;
+  const auto multiplier = static_cast<int>(std::min(factor, 65535.0));
+  return map_steps(
+      x, output, [&](const Expr& steps) { return function((steps * multiplier + (1 << bits) / 2) >> bits); });
+}
+
 // 16-bit arithmetic, held in int32.
 Expr times_16(const Expr& x, const Multiplier& multiplier) {
-  const int64_t significand = std::min<int64_t>((multiplier.significand + int64_t{1 << 15}) >> 16, 32767);
-  return (x * significand + (1 << 14)) >> 15;
+  return (x * multiplier.short_significand() + (1 << 14)) >> 15;
 }
 
 Expr saturating_shift_16(const Expr& x, int bits) { return clamp(x << std::min(bits, 15), -32768, 32767); }
@@ -60,17 +87,17 @@ Expr saturating_shift_16(const Expr& x, int bits) { return clamp(x << std::min(b
 }  // namespace
 
 Tensor quantized_add(const Quantized& a, const Quantized& b, const Encoding& output) {
-  return combine_aligned<double>(a, b, output, kSumBits, 1, std::plus());
+  return combine_aligned<double>(a, b, output, sum_bits(output), 1, std::plus());
 }
 
 Tensor quantized_subtract(const Quantized& a, const Quantized& b, const Encoding& output) {
-  return combine_aligned<float>(a, b, output, kSumBits, 1, std::minus());
+  return combine_aligned<float>(a, b, output, sum_bits(output), 1, std::minus());
 }
 
 Tensor quantized_squared_difference(const Quantized& a, const Quantized& b, const Encoding& output) {
-  return combine_aligned<double>(a, b, output, 7, 2, [](const Expr& left, const Expr& right) {
-    return (left - right) * (left - right);
-  });
+  return combine_aligned<double>(
+      a, b, output, is_8_bit(output.dtype) ? 7 : 0, 2,
+      [](const Expr& left, const Expr& right) { return (left - right) * (left - right); });
 }
 
 Tensor quantized_multiply(const Quantized& a, const Quantized& b, const Encoding& output) {
@@ -80,6 +107,7 @@ Tensor quantized_multiply(const Quantized& a, const Quantized& b, const Encoding
 }
 
 Tensor quantized_divide(const Quantized& a, const Quantized& b, const Encoding& output) {
+  if (!is_8_bit(a.encoding.dtype)) unsupported("a division of 16-bit numbers");
   const Multiplier multiplier = Multiplier::of(a.encoding.scale / (b.encoding.scale * output.scale));
   const Tensor reciprocals = tabulate(a.tensor.graph(), 0, [](const Expr& steps) {
     return fixed_reciprocal(max(steps, 1), bit_length(max(steps, 1), 8));
@@ -101,6 +129,32 @@ Tensor quantized_prelu(const Quantized& x, const Quantized& slope, const Encodin
   const Multiplier below = product_multiplier(x, slope, output);
   return map_steps(x, slope, output, [&](const Expr& steps, const Expr& factor) {
     return select(steps >= 0, rescale(steps, above), rescale(steps * factor, below));
+  });
+}
+
+Tensor quantized_compare(const Quantized& a, const Quantized& b, const Binary& compare) {
+  const auto aligned = [](const Encoding& encoding, const Expr& stored) {
+    const Expr steps = encoding.centered(stored);
+    return is_8_bit(encoding.dtype) ? rescale(steps, Multiplier::of(encoding.scale), 8)
+                                    : ir::cast(DType::F32, steps) * encoding.scale;
+  };
+  return map(a.tensor, b.tensor, [&](const Expr& left, const Expr& right) {
+    return compare(aligned(a.encoding, left), aligned(b.encoding, right));
+  });
+}
+
+// TFLite Micro starts each sum at a stored 0, and not at the zero point.
+Tensor quantized_total(const std::vector<Quantized>& terms,
+                       const std::function<Tensor(const std::vector<Tensor>&)>& add, const Encoding& output) {
+  const Encoding& input = terms.at(0).encoding;
+  const int bits = sum_bits(input) - 1;
+  const Multiplier multiplier = Multiplier::of(input.scale / std::ldexp(double{output.scale}, bits));
+  std::vector<Tensor> steps;
+  steps.reserve(terms.size());
+  for (const Quantized& term : terms)
+    steps.push_back(map(term.tensor, [&](const Expr& x) { return input.centered(x); }));
+  return map(add(steps), [&](const Expr& sum) {
+    return output.stored(rescale(sum - input.zero_point, multiplier, bits));
   });
 }
 
@@ -143,14 +197,19 @@ Tensor quantized_sqrt(const Quantized& x, const Encoding& output) {
 }
 
 Tensor quantized_inverse_sqrt(const Quantized& x, const Encoding& output) {
+  if (!is_8_bit(x.encoding.dtype))
+    return quantized_function(x, [](const Expr& real) { return 1 / sqrt(max(real, 0)); }, output);
   const Multiplier multiplier = Multiplier::of(0x1p-20 / (std::sqrt(x.encoding.scale) * output.scale));
   return map_steps(x, output, [&](const Expr& steps) {
-    return select(steps > 0, rescale(fixed_inverse_sqrt(max(steps, 1)), multiplier), int32(256));
+    const auto [significand, exponent] = fixed_inverse_sqrt(max(steps, 1), 8);
+    return select(steps > 0, rescale(rescale(int32(1), significand, exponent + 20, int32(0)), multiplier),
+                  int32(256));
   });
 }
 
 // x * gate, where the gate rises from 0 to 1 as x goes from -3 to 3. It is all done in 16 bits.
 Tensor quantized_hard_swish(const Quantized& x, const Encoding& output) {
+  if (!is_8_bit(x.encoding.dtype)) return quantized_function(x, hard_swish, output);
   const float fine_scale = x.encoding.scale / 128;
   const Multiplier to_output = Multiplier::of(fine_scale / output.scale);
   const Multiplier to_gate = Multiplier::of(fine_scale / (3.0F / 32768));
@@ -168,15 +227,22 @@ Tensor quantized_hard_swish(const Quantized& x, const Encoding& output) {
 
 Tensor quantized_logistic(const Quantized& x, const Encoding& output) {
   if (output.same_numbers_as({DType::I8, 0x1p-8F, -128})) return squash(x, fixed_logistic, 8, output);
+  if (is_q15(output)) return squash_16(x, logistic_16(x.tensor.graph()), -12, output);
   return quantized_function(x, ir::sigmoid, output);
 }
 
 Tensor quantized_tanh(const Quantized& x, const Encoding& output) {
   if (output.same_numbers_as({DType::I8, 0x1p-7F, 0})) return squash(x, fixed_tanh, 7, output);
+  if (is_q15(output)) return squash_16(x, tanh_16(x.tensor.graph()), -11, output);
   return quantized_function(x, ir::tanh, output);
 }
 
 Tensor quantized_function(const Quantized& x, const Unary& function, const Encoding& output) {
+  if (x.encoding.dtype == DType::I16) {
+    const Unary table = interpolated(x.tensor.graph(), x.encoding, function, output);
+    return map(x.tensor,
+               [&](const Expr& stored) { return output.stored(table(ir::cast(DType::I32, stored))); });
+  }
   return map_steps(x, output, [&](const Expr& steps) {
     return round_to_steps(function(ir::cast(DType::F32, steps) * x.encoding.scale) * (1 / output.scale));
   });

@@ -8,10 +8,17 @@ namespace ingot::ops {
 Tensor quantized_add(const Quantized& a, const Quantized& b, const Encoding& output);
 Tensor quantized_subtract(const Quantized& a, const Quantized& b, const Encoding& output);
 Tensor quantized_multiply(const Quantized& a, const Quantized& b, const Encoding& output);
-/// A divisor of zero counts as one step.
+/// Of 8 bits. A divisor of zero counts as one step.
 Tensor quantized_divide(const Quantized& a, const Quantized& b, const Encoding& output);
 Tensor quantized_squared_difference(const Quantized& a, const Quantized& b, const Encoding& output);
 Tensor quantized_prelu(const Quantized& x, const Quantized& slope, const Encoding& output);
+
+/// `compare` gets both operands in one scale.
+Tensor quantized_compare(const Quantized& a, const Quantized& b, const Binary& compare);
+/// Stores sums that `add` makes of int32 numbers, given one tensor of them for each of `terms`. The terms all
+/// count as having the first's encoding.
+Tensor quantized_total(const std::vector<Quantized>& terms,
+                       const std::function<Tensor(const std::vector<Tensor>&)>& add, const Encoding& output);
 
 /// The same numbers in another encoding.
 Tensor convert(const Quantized& x, const Encoding& output);
@@ -29,7 +36,7 @@ Tensor quantized_inverse_sqrt(const Quantized& x, const Encoding& output);
 Tensor quantized_hard_swish(const Quantized& x, const Encoding& output);
 Tensor quantized_logistic(const Quantized& x, const Encoding& output);
 Tensor quantized_tanh(const Quantized& x, const Encoding& output);
-/// Any function of a float32, which is worked out at compile time.
+/// Any function of a float32, which is worked out at compile time, for 16 bits at 513 points.
 Tensor quantized_function(const Quantized& x, const Unary& function, const Encoding& output);
 
 }  // namespace ingot::ops

@@ -15,7 +15,7 @@ Expr to_int32(const Expr& x) { return ir::cast(DType::I32, x); }
 /// The weights less their zero point, as int8 if that holds them.
 Tensor centered(const QuantizedWeights& weights) {
   const DType stored = weights.tensor.dtype();
-  if (stored == DType::I8 && weights.zero_point == 0) return weights.tensor;
+  if (stored != DType::U8 && weights.zero_point == 0) return weights.tensor;
   const DType dtype = stored == DType::U8 && weights.zero_point == 128 ? DType::I8 : DType::I16;
   return map(weights.tensor,
              [&](const Expr& w) { return ir::cast(dtype, to_int32(w) - weights.zero_point); });
@@ -33,13 +33,13 @@ std::vector<Multiplier> multipliers_of(const Quantized& x, const QuantizedWeight
   return multipliers;
 }
 
-void require_channels(const QuantizedWeights& weights, const Expr& channels) {
+void require_channels(const Tensor& x, const QuantizedWeights& weights, const Expr& channels) {
   if (weights.scales.size() != 1 && Expr(weights.scales.size()) != channels) {
     refuse("the weights have {} scales for {} channels", weights.scales.size(), to_string(channels));
   }
   if (!weights.bias.defined()) return;
-  if (weights.bias.dtype() != DType::I32)
-    unsupported("a {} bias for 8-bit operands", name_of(weights.bias.dtype()));
+  if (weights.bias.dtype() != DType::I32 && (weights.bias.dtype() != DType::I64 || x.dtype() != DType::I16))
+    unsupported("a {} bias for {} operands", name_of(weights.bias.dtype()), name_of(x.dtype()));
   require_shape(weights.bias, {channels}, "the bias");
 }
 
@@ -47,16 +47,19 @@ void require_channels(const QuantizedWeights& weights, const Expr& channels) {
 /// the input's zero point joins the bias. `weight_sums` broadcasts against `sums`.
 ir::ElementFunction biased(const Tensor& sums, const Tensor& weight_sums, int zero_point,
                            const Tensor& bias) {
+  const DType dtype = bias.defined() ? bias.dtype() : sums.dtype();
   Tensor offsets = bias;
   if (zero_point != 0) {
     offsets = sums.graph().compute(weight_sums.shape(), [&](const Indices& i) {
-      return (bias.defined() ? bias({i.back()}) : int32(0)) - weight_sums(i) * zero_point;
+      return (bias.defined() ? bias({i.back()}) : ir::int_const(dtype, 0)) -
+             ir::cast(dtype, weight_sums(i)) * zero_point;
     });
   }
-  return [sums, offsets](const Indices& i) {
+  return [sums, offsets, dtype](const Indices& i) {
+    const Expr sum = ir::cast(dtype, sums(i));
     return offsets.defined()
-               ? sums(i) + offsets(broadcast_indices(sums.graph(), i, offsets.shape(), sums.shape()))
-               : sums(i);
+               ? sum + offsets(broadcast_indices(sums.graph(), i, offsets.shape(), sums.shape()))
+               : sum;
   };
 }
 
@@ -74,6 +77,23 @@ DType convolution_product_type(const Quantized& x) {
   return x.encoding.dtype == DType::U8 ? DType::F32 : DType::F64;
 }
 
+/// The sums of a matmul, in steps.
+struct Products {
+  Shape shape;
+  ir::ElementFunction total;
+
+  Products(const Quantized& x, const QuantizedWeights& weights) {
+    require_min_rank(x.tensor, 2, "the left operand");
+    require_min_rank(weights.tensor, 2, "the right operand");
+    require_channels(x.tensor, weights, weights.tensor.dim(-1));
+    const Tensor matrices = centered(weights);
+    const Tensor sums = matmul(x.tensor, matrices);
+    shape = sums.shape();
+    total = biased(sums, reduce(matrices, ir::Op::Add, {matrices.rank() - 2}, to_int32),
+                   x.encoding.zero_point, weights.bias);
+  }
+};
+
 int64_t count_along(const Tensor& x, const Axes& axes) {
   int64_t count = 1;
   for (const int axis : axes) count *= fixed(x.dim(axis), "a reduced dimension");
@@ -88,7 +108,7 @@ Tensor scaled_sum(const Quantized& x, const Axes& axes, const Multiplier& multip
       sums.graph(), sums.shape(), [&](const Indices& i) { return sums(i) - zeros; }, {multiplier}, output);
 }
 
-/// The two source positions of a resized one, and the second's share: for int8 in 1024ths, and for uint8,
+/// The two source positions of a resized one, and the second's share: in 1024ths, but for uint8,
 /// which TFLite resizes in float, as a float32 whose every rounding counts.
 struct Neighbours {
   Expr first;
@@ -114,14 +134,17 @@ struct Neighbours {
     share = to_int32(source % 1024);
   }
 
-  Expr blend(const Unary& sample) const { return sample(first) * (1024 - share) + sample(second) * share; }
+  Expr blend(const Unary& sample) const {
+    const Expr weight = ir::cast(sample(first).dtype(), share);
+    return sample(first) * (1024 - weight) + sample(second) * weight;
+  }
 };
 
 }  // namespace
 
 Tensor quantized_convolution(const Quantized& x, const QuantizedWeights& weights, const Window& window,
                              int64_t groups, const Encoding& output) {
-  require_channels(weights, weights.tensor.dim(0));
+  require_channels(x.tensor, weights, weights.tensor.dim(0));
   return convolve(x, centered(weights), window, groups, weights.bias,
                   multipliers_of(x, weights, output, convolution_product_type(x)), output);
 }
@@ -129,7 +152,7 @@ Tensor quantized_convolution(const Quantized& x, const QuantizedWeights& weights
 Tensor quantized_transposed_convolution(const Quantized& x, const QuantizedWeights& weights,
                                         const Window& window, const Encoding& output) {
   const Expr channels = weights.tensor.dim(-1);
-  require_channels(weights, channels);
+  require_channels(x.tensor, weights, channels);
   const std::vector<Multiplier> multipliers = multipliers_of(x, weights, output, convolution_product_type(x));
   return transposed_convolution(
       x.tensor, centered(weights), window, 1, [&](const Tensor& taps, const Window& phased) {
@@ -144,23 +167,52 @@ Tensor quantized_transposed_convolution(const Quantized& x, const QuantizedWeigh
 }
 
 Tensor quantized_matmul(const Quantized& x, const QuantizedWeights& weights, const Encoding& output) {
-  require_min_rank(x.tensor, 2, "the left operand");
-  require_min_rank(weights.tensor, 2, "the right operand");
-  require_channels(weights, weights.tensor.dim(-1));
-  const Tensor matrices = centered(weights);
-  const Tensor sums = matmul(x.tensor, matrices);
-  const ir::ElementFunction total =
-      biased(sums, reduce(matrices, ir::Op::Add, {matrices.rank() - 2}, to_int32), x.encoding.zero_point,
-             weights.bias);
   const bool one_scale = weights.scales.size() == 1;
   if (x.encoding.dtype == DType::U8 && one_scale) {  // which TFLite scales in double, rounding once
+    const Products products(x, weights);
     const double scale = double{x.encoding.scale} * weights.scales.front() / output.scale;
-    return sums.graph().compute(sums.shape(), [&](const Indices& i) {
-      return output.stored(round_to_steps(ir::cast(DType::F64, total(i)) * scale));
+    return x.tensor.graph().compute(products.shape, [&](const Indices& i) {
+      return output.stored(round_to_steps(ir::cast(DType::F64, products.total(i)) * scale));
     });
   }
-  return requantize(sums.graph(), sums.shape(), total,
-                    multipliers_of(x, weights, output, one_scale ? DType::F32 : DType::F64), output);
+  return quantized_matmul(x, weights, multipliers_of(x, weights, output, one_scale ? DType::F32 : DType::F64),
+                          output);
+}
+
+Tensor quantized_matmul(const Quantized& x, const QuantizedWeights& weights,
+                        const std::vector<Multiplier>& multipliers, const Encoding& output) {
+  const Products products(x, weights);
+  return requantize(x.tensor.graph(), products.shape, products.total, multipliers, output);
+}
+
+Tensor dynamic_range_matmul(const Tensor& x, const QuantizedWeights& weights, bool asymmetric) {
+  require_min_rank(x, 2, "the left operand");
+  require_rank(weights.tensor, 2, "the weight tensor");
+  require_channels(x, weights, weights.tensor.dim(1));
+  ir::Graph& graph = x.graph();
+  const int last = x.rank() - 1;
+  const auto reach = [&](const Unary& distance) {
+    return reduce(x, ir::Op::Max, {last}, [&](const Expr& real) { return max(distance(real), 0); });
+  };
+  const Tensor above = asymmetric ? reach(std::identity()) : reach(ir::abs);
+  const Tensor below = asymmetric ? reach(std::negate()) : above;
+  const Tensor step =
+      map(above, below, [&](const Expr& a, const Expr& b) { return (a + b) / (asymmetric ? 255 : 254); });
+  const Tensor inverse = map(step, [](const Expr& size) { return select(size > 0, 1 / size, 0); });
+  const Tensor zero = map(below, inverse, [&](const Expr& distance, const Expr& factor) {
+    return asymmetric ? round_to_steps(distance * factor - 128) : int32(0);
+  });
+  const Tensor stored = map(x, inverse, zero, [](const Expr& real, const Expr& factor, const Expr& offset) {
+    return Encoding().narrowed(round_to_steps(real * factor + ir::cast(DType::F32, offset)));
+  });
+  const Tensor steps =
+      map(matmul(stored, weights.tensor), zero, reduce(weights.tensor, ir::Op::Add, {0}, to_int32),
+          [](const Expr& sum, const Expr& offset, const Expr& total) { return sum - offset * total; });
+  const Tensor scales =
+      graph.constant(DType::F32, {weights.scales.size()}, Bytes::own(std::vector(weights.scales)));
+  return map(steps, step, scales, [](const Expr& count, const Expr& a, const Expr& b) {
+    return ir::cast(DType::F32, count) * (a * b);
+  });
 }
 
 Tensor quantized_average_pool(const Tensor& x, const Window& window, const Encoding& output) {
@@ -189,49 +241,6 @@ Tensor quantized_mean(const Quantized& x, const Axes& axes, const Encoding& outp
                     output);
 }
 
-Tensor quantized_softmax(const Quantized& x, float beta) {
-  constexpr int kInputBits = 5;  // distances from the row's maximum are Q5
-  constexpr int kSumBits = 12;   // and sums of exponentials are Q12
-  constexpr int kSumFraction = 31 - kSumBits;
-  constexpr int kLargestSum = 512 << kSumFraction;  // from here on, every result rounds to 0
-  require_min_rank(x.tensor, 1, "the input");
-  if (beta < 0) unsupported("a negative beta");
-  const Multiplier multiplier =
-      Multiplier::of(std::min(std::ldexp(double{beta} * x.encoding.scale, 31 - kInputBits), 0x1p31 - 2));
-  const auto reach =
-      static_cast<int>(std::min(std::ldexp(31.0, 31 - kInputBits - multiplier.exponent), 255.0));
-  ir::Graph& graph = x.tensor.graph();
-  const Tensor exponentials = tabulate(graph, 0, [&](const Expr& distance) {
-    return select(distance <= reach, fixed_exp(rescale(-distance, multiplier), kInputBits), int32(0));
-  });
-
-  const int axis = x.tensor.rank() - 1;
-  const Tensor largest = reduce(x.tensor, ir::Op::Max, {axis});
-  const auto row = [&](const Indices& i) { return replaced(i, axis, 0); };
-  const auto exponential = [&](const Indices& i) {
-    const Expr distance = ir::cast(DType::U8, to_int32(largest(row(i))) - to_int32(x.tensor(i)));
-    return exponentials({ir::cast(DType::Index, distance)});
-  };
-  const DType sum_type = count_along(x.tensor, {axis}) < 1 << kSumBits ? DType::I32 : DType::I64;
-  const Tensor sums = graph.reduce(
-      largest.shape(), ir::Op::Add, {x.tensor.dim(axis)}, [&](const Indices& i, const Indices& r) {
-        return ir::cast(sum_type, rounding_shift(exponential(replaced(i, axis, r[0])), kSumBits));
-      });
-  const auto bounded = [&](const Expr& sum) {
-    return to_int32(clamp(sum, 1 << kSumFraction, kLargestSum - 1));
-  };
-  const Tensor whole_bits =
-      map(sums, [&](const Expr& sum) { return bit_length(bounded(sum) >> kSumFraction, 9); });
-  const Tensor reciprocals = map(sums, whole_bits, [&](const Expr& sum, const Expr& bits) {
-    return select(sum < kLargestSum, fixed_reciprocal(bounded(sum), bits + kSumFraction), int32(0));
-  });
-  const Encoding output{.dtype = x.encoding.dtype,
-                        .zero_point = static_cast<int>(ir::range_of(x.encoding.dtype).min)};
-  return graph.compute(x.tensor.shape(), [&](const Indices& i) {
-    return output.stored(rescale(exponential(i), reciprocals(row(i)), int32(0), whole_bits(row(i)) + 22));
-  });
-}
-
 Tensor quantized_resize(const Tensor& x, int64_t height, int64_t width, Coordinates coordinates) {
   const Shape shape = {x.dim(0), height, width, x.dim(3)};
   require_valid(shape);
@@ -249,9 +258,12 @@ Tensor quantized_resize(const Tensor& x, int64_t height, int64_t width, Coordina
                                      corner(true, true) + 0.5);
     }
     const Expr blended = rows.blend([&](const Expr& row) {
-      return columns.blend([&](const Expr& column) { return to_int32(x({i[0], row, column, i[3]})); });
+      const Expr line =
+          columns.blend([&](const Expr& column) { return to_int32(x({i[0], row, column, i[3]})); });
+      return x.dtype() == DType::I16 ? ir::cast(DType::I64, line) : line;
     });
-    return ir::cast(x.dtype(), rounding_shift(blended, 20));
+    if (x.dtype() == DType::I8) return ir::cast(x.dtype(), rounding_shift(blended, 20));
+    return ir::cast(x.dtype(), (blended + (1 << 19) - ir::cast(DType::I64, blended < 0)) >> 20);
   });
 }
 

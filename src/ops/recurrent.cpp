@@ -8,14 +8,12 @@ namespace ingot::ops {
 namespace {
 
 using State = std::vector<Tensor>;
-/// The next state, from one step's projected input, [batch, gates * hidden].
-using Cell = std::function<State(const Tensor& input, const State& state)>;
 
 Tensor project(const Tensor& x, const Tensor& weights) { return matmul(x, transpose(weights, {1, 0})); }
 
 /// The element of a [batch, gates * hidden] tensor for one gate.
 Expr gate_of(const Recurrent& layer, const Tensor& gates, int gate, const Indices& i) {
-  return gates({i[0], gate * layer.state[0].dim(1) + i[1]});
+  return gates({i[0], gate * layer.state.back().dim(1) + i[1]});
 }
 
 Tensor both_biases(const Recurrent& layer) { return map(layer.input_bias, layer.state_bias, std::plus()); }
@@ -30,9 +28,14 @@ void require_valid_lengths(const Tensor& lengths, const Expr& steps) {
 }
 
 Recurred recur(const Recurrent& layer, const Tensor& bias, const Cell& cell) {
-  ir::Graph& graph = layer.x.graph();
-  const Expr& steps = layer.x.dim(0);
-  const Tensor inputs = add_bias(project(layer.x, layer.input_weights), bias);
+  return scan(layer, add_bias(project(layer.x, layer.input_weights), bias), cell);
+}
+
+}  // namespace
+
+Recurred scan(const Recurrent& layer, const Tensor& inputs, const Cell& cell) {
+  ir::Graph& graph = inputs.graph();
+  const Expr& steps = inputs.dim(0);
   if (layer.lengths.defined()) require_valid_lengths(layer.lengths, steps);
   const auto step = [&](const Expr& iteration, const State& state) {
     const Expr time = layer.reverse ? steps - 1 - iteration : iteration;
@@ -57,8 +60,6 @@ Recurred recur(const Recurrent& layer, const Tensor& bias, const Cell& cell) {
   const State results = graph.loop(steps, {}, layer.state, step);
   return {layer.reverse ? reverse(results.back(), 0) : results.back(), {results.begin(), results.end() - 1}};
 }
-
-}  // namespace
 
 Recurred rnn(const Recurrent& layer, const Unary& activation) {
   return recur(layer, both_biases(layer), [&](const Tensor& input, const State& state) {
@@ -94,20 +95,24 @@ Recurred lstm(const Recurrent& layer, const LstmCell& cell) {
   ir::Graph& graph = layer.x.graph();
   return recur(layer, both_biases(layer), [&](const Tensor& input, const State& state) {
     const Tensor sums = map(project(state[0], layer.state_weights), input, std::plus());
-    const auto opening = [&](int gate, const Tensor& seen, const Indices& i) {
-      const Expr sum = gate_of(layer, sums, gate, i);
-      if (!cell.peepholes.defined()) return cell.gate(sum);
-      return cell.gate(sum + cell.peepholes({gate * seen.dim(1) + i[1]}) * seen(i));
+    const auto total = [&](int gate, const Tensor& seen, const Indices& i) {
+      const auto element = [&](const Indices& at) {
+        const Expr sum = gate_of(layer, sums, gate, at);
+        const bool peeps = cell.peepholes.defined() && gate < 3;
+        return peeps ? sum + cell.peepholes({gate * seen.dim(1) + at[1]}) * seen(at) : sum;
+      };
+      return cell.normalize ? cell.normalize(gate, graph.compute(seen.shape(), element))(i) : element(i);
     };
     const Tensor& old = state[1];
     const Tensor memory = graph.compute(old.shape(), [&](const Indices& i) {
-      const Expr taken = opening(0, old, i);
-      const Expr kept = cell.coupled ? 1 - taken : opening(2, old, i);
-      return kept * old(i) + taken * cell.candidate(gate_of(layer, sums, 3, i));
+      const Expr taken = cell.gate(total(0, old, i));
+      const Expr kept = cell.coupled ? 1 - taken : cell.gate(total(2, old, i));
+      return cell.clip(kept * old(i) + taken * cell.candidate(total(3, old, i)));
     });
-    const Tensor h = graph.compute(
-        old.shape(), [&](const Indices& i) { return opening(1, memory, i) * cell.output(memory(i)); });
-    return State{h, memory};
+    const Tensor h = graph.compute(old.shape(), [&](const Indices& i) {
+      return cell.gate(total(1, memory, i)) * cell.output(memory(i));
+    });
+    return State{cell.project ? cell.project(h) : h, memory};
   });
 }
 

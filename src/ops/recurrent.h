@@ -21,6 +21,11 @@ struct Recurred {
   std::vector<Tensor> state;
 };
 
+/// The next state, from one step's share of the inputs, [batch, gates * hidden].
+using Cell = std::function<std::vector<Tensor>(const Tensor& input, const std::vector<Tensor>& state)>;
+/// Takes only the state, the lengths and the direction from `layer`. `inputs` have met their weights already.
+Recurred scan(const Recurrent& layer, const Tensor& inputs, const Cell& cell);
+
 Recurred rnn(const Recurrent& layer, const Unary& activation);
 
 struct GruCell {
@@ -35,8 +40,13 @@ struct LstmCell {
   Unary gate;
   Unary candidate;
   Unary output;
-  Tensor peepholes;      ///< [3 * hidden], if defined
-  bool coupled = false;  ///< whether it forgets as much as it takes in
+  Tensor peepholes;              ///< [3 * hidden], if defined
+  bool coupled = false;          ///< whether it forgets as much as it takes in
+  Unary clip = std::identity();  ///< of the cell
+  /// If not empty: what a gate's sums go through before its activation, and what the hidden state comes out
+  /// of.
+  std::function<Tensor(int gate, const Tensor& sums)> normalize;
+  std::function<Tensor(const Tensor& hidden)> project;
 };
 /// The gates are input, output, forget and candidate.
 Recurred lstm(const Recurrent& layer, const LstmCell& cell);

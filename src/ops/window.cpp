@@ -29,6 +29,20 @@ void require_channels(const Tensor& x, const Expr& channels) {
                       to_string(channels)));
 }
 
+/// A long sum of floats loses digits, so a large window is summed an axis at a time.
+Tensor window_sums(const Tensor& x, const Window& window) {
+  constexpr int64_t kLongestSum = 256;
+  require_valid(sizes_of(window));
+  if (ir::element_count(sizes_of(window)).attribute() <= kLongestSum) return pool(x, ir::Op::Add, window);
+  Tensor sums = x;
+  for (size_t k = 0; k < window.size(); ++k) {
+    Window line(window.size());
+    line[k] = window[k];
+    sums = pool(sums, ir::Op::Add, line);
+  }
+  return sums;
+}
+
 }  // namespace
 
 Shape window_sizes(const Window& window) {
@@ -178,7 +192,7 @@ Expr window_count(const Tensor& x, const Window& window, const Indices& position
 }
 
 Tensor average_pool(const Tensor& x, const Window& window, bool count_padding) {
-  const Tensor sums = pool(x, ir::Op::Add, window);
+  const Tensor sums = window_sums(x, window);
   const Tensor shares = x.graph().compute(
       replaced(tail(sums.shape(), 1), rank_of(window), 1),
       [&](const Indices& i) { return 1 / ir::cast(x.dtype(), window_count(x, window, i, count_padding)); });

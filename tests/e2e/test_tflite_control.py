@@ -2,22 +2,7 @@
 
 import numpy as np
 import pytest
-from tflite_builder import Model, pack
-
-
-def join(*parts):
-    """A file with one subgraph for each part."""
-    whole, *others = (part.to_schema() for part in parts)
-    for other in others:
-        (graph,) = other.subgraphs
-        for tensor in graph.tensors:
-            tensor.buffer += len(whole.buffers)
-        for operator in graph.operators:
-            operator.opcodeIndex += len(whole.operatorCodes)
-        whole.buffers += other.buffers
-        whole.operatorCodes += other.operatorCodes
-        whole.subgraphs.append(graph)
-    return pack(whole)
+from tflite_builder import Model
 
 
 def part(build):
@@ -35,13 +20,14 @@ def doubling(body=2):
     """while sum(x) < 100: x = abs(x) if sum(x) < 0 else x + x"""
     loop = {"condSubgraphIndex": 1, "bodySubgraphIndex": body}
     branch = {"thenSubgraphIndex": 3, "elseSubgraphIndex": 4}
-    return join(
-        part(lambda m, x: m.add("WHILE", [x], m.like(x), "While", **loop)),
+    model = part(lambda m, x: m.add("WHILE", [x], m.like(x), "While", **loop))
+    model.subgraphs = [
         part(lambda m, x: sum_is_below(m, x, 100)),
         part(lambda m, x: m.add("IF", [sum_is_below(m, x, 0), x], m.like(x), "If", **branch)),
         part(lambda m, x: m.add("ABS", [x], m.like(x))),
         part(lambda m, x: m.arithmetic("ADD", x, x)),
-    )
+    ]
+    return model.to_bytes()
 
 
 @pytest.mark.parametrize("target", ["llvm", "c"])

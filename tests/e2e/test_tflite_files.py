@@ -74,18 +74,14 @@ def test_data_after_the_flatbuffer(compile_bytes, run_package):
 def test_all_that_is_unsupported_is_named_at_once(compile_bytes):
     model = Model(dtype="float32")
     x = model.input([1, 4])
-    for operator in "SVDF", "UNIQUE", "SVDF", "TFLite_Detection_PostProcess":
+    for operator in "SKIP_GRAM", "HASHTABLE", "SKIP_GRAM", "Mystery":
         model.add(operator, [x], model.like(x))
-    model.add("QUANTIZE", [x], model.tensor([1, 4], "int16"))
-    model.outputs = [
-        model.add("FULLY_CONNECTED", [x, model.constant(np.ones((4, 4), np.int8))], model.like(x))
-    ]
+    model.outputs = [model.add("CAST", [x], model.tensor([1, 4], stored={"type": schema.TensorType.STRING}))]
     message = compile_bytes(model.to_bytes(), status=4)
-    assert "SVDF (operator 0 and 1 more)" in message
-    assert "UNIQUE (operator 1)" in message
-    assert "custom operator 'TFLite_Detection_PostProcess'" in message
-    assert "QUANTIZE with int16 tensors" in message
-    assert "FULLY_CONNECTED with dynamic-range weights" in message
+    assert "SKIP_GRAM (operator 0 and 1 more)" in message
+    assert "HASHTABLE (operator 1)" in message
+    assert "custom operator 'Mystery'" in message
+    assert "CAST with string tensors" in message
 
 
 @pytest.mark.parametrize(
@@ -96,7 +92,7 @@ def test_all_that_is_unsupported_is_named_at_once(compile_bytes):
         ("conv", "inputs", [0, 99, 2], "there is no tensor 99"),
         ("conv", "inputs", [3, 1, 2], "'tensor3' has no data"),
         ("conv", "outputs", [0], "defined twice"),
-        ("conv", "outputs", [], "no outputs"),
+        ("conv", "outputs", [], "output 0 is missing"),
         ("options", "strideW", 0, "must be positive"),
         ("options", "fusedActivationFunction", 4, "(TANH) is not supported"),
         ("weights", "shape", [5, 3, 3, 3], "holds 108 bytes"),
@@ -105,8 +101,7 @@ def test_all_that_is_unsupported_is_named_at_once(compile_bytes):
         ("weights", "shape", [-4, 3, 3, 3], "negative"),
         ("weights", "buffer", 99, "there is no buffer 99"),
         ("weights", "quantization", None, "no scale"),
-        ("weights", "isVariable", True, "variable tensors"),
-        ("weights", "sparsity", schema.SparsityParametersT(), "sparse weights"),
+        ("weights", "sparsity", schema.SparsityParametersT(), "its sparse elements"),
         ("encoding", "scale", [float("nan")], "a scale of nan"),
         ("encoding", "scale", [1e30], "too large"),
         ("encoding", "zeroPoint", [300], "a zero point of 300"),

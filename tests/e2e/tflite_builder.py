@@ -18,7 +18,7 @@ micro = pytest.importorskip("tflite_micro.python.tflite_micro.runtime")
 schema = micro.schema_fb
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
-NONE, RELU, RELU_N1_TO_1, RELU6 = range(4)
+NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
 
 
 @dataclass(eq=False)
@@ -30,6 +30,8 @@ class Tensor:
     zero_point: int = 0
     axis: int = 0
     data: np.ndarray | None = None
+    is_variable: bool = False
+    stored: dict | None = None  # fields of the schema's tensor to replace
 
 
 def positions(size, span, stride, padding):
@@ -40,6 +42,8 @@ class Model:
     def __init__(self, seed=0, dtype="int8"):
         self.random = np.random.default_rng(seed)
         self.dtype = np.dtype(dtype)
+        self.fineness = 256 if dtype == "int16" else 1  # of its steps, compared with those of 8 bits
+        self.subgraphs = []
         self.tensors, self.operators, self.inputs, self.outputs = [], [], [], []
 
     def integer(self, low, high):
@@ -53,18 +57,22 @@ class Model:
         if np.dtype(dtype).kind == "f":
             return self.random.standard_normal(shape).astype(dtype)
         low, high = {"b": (0, 1), "i": (-128, 127), "u": (0, 255)}[np.dtype(dtype).kind]
+        if dtype == np.dtype("int16"):
+            low, high = -32768, 32767
         return self.random.integers(low, high + 1, shape).astype(dtype)
 
     def sample(self):
         return {x.name: self.values(x.shape, x.dtype) for x in self.inputs}
 
     def tensor(self, shape, dtype=None, scale=None, zero_point=None, **fields):
-        """An 8-bit tensor gets a random scale and zero point, unless they are given."""
+        """An 8-bit or int16 tensor gets a random scale and zero point, unless they are given."""
         dtype = np.dtype(dtype or self.dtype)
         if dtype.name in ("int8", "uint8"):
             scale = np.float32(2 ** self.random.uniform(-7, -3) if scale is None else scale)
             if zero_point is None:
                 zero_point = np.iinfo(dtype).min + self.integer(64, 192)
+        elif dtype == np.int16:
+            scale = np.float32(2 ** self.random.uniform(-15, -11) if scale is None else scale)
         elif dtype.kind == "f":
             scale = None
         name = f"tensor{len(self.tensors)}"
@@ -83,11 +91,27 @@ class Model:
         self.inputs.append(self.tensor(shape, dtype, **encoding))
         return self.inputs[-1]
 
+    def variable(self, shape, dtype=None, **encoding):
+        return self.tensor(shape, dtype, is_variable=True, **encoding)
+
+    def handle(self, name):
+        """That of a resource variable."""
+        handle = self.tensor([], "int32", stored={"type": schema.TensorType.RESOURCE})
+        return self.add("VAR_HANDLE", [], handle, "VarHandle", container="", sharedName=name)
+
+    def subgraph(self, part):
+        """Returns its number in the file."""
+        self.subgraphs.append(part)
+        return len(self.subgraphs)
+
     def constant(self, data, **encoding):
         return self.tensor(data.shape, data.dtype, data=data, **encoding)
 
     def add(self, operator, inputs, outputs, options=None, **fields):
-        """Adds any operator. A number or a list among the inputs is an int32 constant; None is left out."""
+        """Adds any operator. A number or a list among the inputs is an int32 constant; None is left out.
+
+        `options` names a table of the schema, or is the bytes of a custom operator's options.
+        """
         inputs = [self.constant(np.int32(x)) if isinstance(x, int | list) else x for x in inputs]
         listed = outputs if isinstance(outputs, list) else [outputs]
         self.operators.append((operator, inputs, listed, options, fields))
@@ -96,20 +120,21 @@ class Model:
     def layers(self):
         return [y for _, _, outputs, _, _ in self.operators for y in outputs]
 
-    def parameters(self, x, shape, axis, per_channel=True, zero_point=None):
+    def parameters(self, x, shape, axis, per_channel=True, zero_point=None, bias=None):
         """Weights, a bias and the output's scale, for a layer whose channels lie along `axis`."""
         channels = shape[axis]
         spread = np.sqrt(np.prod(shape) / channels)
-        data = self.values(shape, x.dtype)
+        data = self.values(shape, "int8" if x.dtype == np.int16 else x.dtype)
         if x.dtype.kind == "f":
             weights = self.constant((data / spread).astype(x.dtype))
             return weights, self.constant(self.values([channels], x.dtype)), None
-        count = channels if per_channel and x.dtype == np.int8 else 1
+        count = channels if per_channel and x.dtype != np.uint8 else 1
         scales = self.random.uniform(0.3, 1.7, count) / (100 * spread)
-        if x.dtype == np.int8:
+        if x.dtype != np.uint8:
             data, zero_point = np.maximum(data, -127), zero_point or 0
         weights = self.constant(data, scale=scales, zero_point=zero_point, axis=axis)
-        offsets = np.int32(self.random.normal(0, 2000 * spread, channels))
+        offsets = self.random.normal(0, 2000 * spread * self.fineness, channels)
+        offsets = offsets.astype(bias or ("int64" if x.dtype == np.int16 else "int32"))
         bias = self.constant(offsets, scale=x.scale * weights.scale)
         return weights, bias, x.scale * self.random.uniform(0.7, 1.4)
 
@@ -148,7 +173,7 @@ class Model:
         *parameters, scale = self.parameters(x, weights, axis, **quantization)
         return self.add(operator, [x, *parameters], self.tensor(shape, x.dtype, scale), options, **fields)
 
-    def dense(self, x, channels, activation=NONE, keep_dims=False, bias=True, **quantization):
+    def dense(self, x, channels, activation=NONE, keep_dims=False, has_bias=True, **quantization):
         """Takes the last axis with `keep_dims`, and otherwise all but the first."""
         rows = x.shape[:-1] if keep_dims else x.shape[:1]
         depth = int(np.prod(x.shape[len(rows) :]))
@@ -156,7 +181,7 @@ class Model:
         y = self.tensor([*rows, channels], x.dtype, scale)
         fields = {"fusedActivationFunction": activation, "keepNumDims": keep_dims}
         return self.add(
-            "FULLY_CONNECTED", [x, weights, offsets if bias else None], y, "FullyConnected", **fields
+            "FULLY_CONNECTED", [x, weights, offsets if has_bias else None], y, "FullyConnected", **fields
         )
 
     def pool(self, operator, x, size=(2, 2), stride=(2, 2), padding=SAME, activation=NONE):
@@ -175,7 +200,11 @@ class Model:
         """ADD, SUB or MUL."""
         shape = np.broadcast_shapes(a.shape, b.shape)
         larger = max(a, b, key=lambda x: x.scale or 1)
-        y = self.scaled(shape, a, b, gain=80) if operator == "MUL" else self.scaled(shape, larger, gain=1.5)
+        y = (
+            self.scaled(shape, a, b, gain=80 * self.fineness)
+            if operator == "MUL"
+            else self.scaled(shape, larger, gain=1.5)
+        )
         return self.add(operator, [a, b], y, operator.title(), fusedActivationFunction=activation)
 
     def reduce(self, operator, x, axes, keep_dims=False):
@@ -186,6 +215,8 @@ class Model:
         return self.add(operator, [x, list(axes)], y, "Reducer", keepDims=keep_dims)
 
     def probabilities(self, x):
+        if x.dtype == np.int16:
+            return self.tensor(x.shape, x.dtype, 2**-15)
         return self.tensor(x.shape, x.dtype, 1 / 256, -128 if x.dtype == np.int8 else 0)
 
     def softmax(self, x, beta=1.0):
@@ -212,17 +243,32 @@ class Model:
             code.customCode = operator if code.builtinCode == schema.BuiltinOperator.CUSTOM else None
             stored.opcodeIndex = len(model.operatorCodes)
             stored.inputs, stored.outputs = [numbers[x] for x in inputs], [numbers[y] for y in outputs]
-            if options:
+            if isinstance(options, bytes):
+                stored.customOptions = list(options)
+            elif options:
                 stored.builtinOptionsType = getattr(schema.BuiltinOptions, f"{options}Options")
                 stored.builtinOptions = getattr(schema, f"{options}OptionsT")()
                 assert fields.keys() <= vars(stored.builtinOptions).keys()
                 vars(stored.builtinOptions).update(fields)
             model.operatorCodes.append(code)
             graph.operators.append(stored)
+        for part in self.subgraphs:
+            append_subgraph(model, part.to_schema())
         return model
 
     def to_bytes(self):
         return pack(self.to_schema())
+
+
+def append_subgraph(whole, other):
+    (graph,) = other.subgraphs
+    for tensor in graph.tensors:
+        tensor.buffer += len(whole.buffers) if tensor.buffer else 0
+    for operator in graph.operators:
+        operator.opcodeIndex += len(whole.operatorCodes)
+    whole.buffers += other.buffers
+    whole.operatorCodes += other.operatorCodes
+    whole.subgraphs.append(graph)
 
 
 def stored_tensor(x, buffers):
@@ -237,6 +283,8 @@ def stored_tensor(x, buffers):
         stored.buffer = len(buffers)
         buffers.append(schema.BufferT())
         buffers[-1].data = np.frombuffer(x.data.tobytes(), np.uint8)
+    stored.isVariable = x.is_variable
+    vars(stored).update(x.stored or {})
     return stored
 
 
@@ -246,23 +294,36 @@ def pack(stored_model):
     return bytes(builder.Output())
 
 
-def run_micro(model, inputs):
-    """The outputs that TFLite Micro's reference kernels give."""
-    interpreter = micro.Interpreter.from_bytes(model.to_bytes(), arena_size=1 << 23)
-    for position, x in enumerate(model.inputs):
-        interpreter.set_input(inputs[x.name], position)
-    interpreter.invoke()
-    return [np.array(interpreter.get_output(position)) for position in range(len(model.outputs))]
+def micro_stream(contents):
+    """A function from each inference's inputs to its outputs, on TFLite Micro's reference kernels."""
+    interpreter = micro.Interpreter.from_bytes(contents, arena_size=1 << 23)
+    count = schema.Model.GetRootAs(contents).Subgraphs(0).OutputsLength()
+
+    def step(inputs):
+        for position, x in enumerate(inputs):
+            interpreter.set_input(x, position)
+        interpreter.invoke()
+        return [np.array(interpreter.get_output(position)) for position in range(count)]
+
+    return step
 
 
-def run_litert(model, inputs):
-    """The outputs that TFLite's own reference kernels give, for what TFLite Micro lacks."""
+def litert_stream(contents):
+    """The same on TFLite's own reference kernels, for what TFLite Micro lacks."""
     litert = pytest.importorskip("ai_edge_litert.interpreter", reason="needs tests/requirements-litert.txt")
     interpreter = litert.Interpreter(
-        model_content=model.to_bytes(), experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF
+        model_content=contents, experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF
     )
     interpreter.allocate_tensors()
-    for x in model.inputs:
-        interpreter.set_tensor(model.tensors.index(x), inputs[x.name])
-    interpreter.invoke()
-    return [interpreter.get_tensor(model.tensors.index(y)) for y in model.outputs]
+
+    def step(inputs):
+        for details, x in zip(interpreter.get_input_details(), inputs, strict=True):
+            interpreter.set_tensor(details["index"], x)
+        interpreter.invoke()
+        return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+
+    return step
+
+
+def run_micro(model, inputs):
+    return micro_stream(model.to_bytes())([inputs[x.name] for x in model.inputs])

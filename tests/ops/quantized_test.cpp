@@ -3,6 +3,7 @@
 
 #include "ops/quantized_elementwise.h"
 #include "ops/quantized_layers.h"
+#include "ops/quantized_normalization.h"
 #include "ops/tensors.h"
 
 namespace ingot::ops {
@@ -93,7 +94,8 @@ TEST(QuantizedSoftmax, TakesRowsOfAnyLength) {
   for (const auto& [length, expected] :
        {std::pair{1, 127}, {4, -64}, {511, -127}, {600, -128}, {8200, -128}}) {
     ir::Graph graph;
-    const Tensor y = quantized_softmax({int8s(graph, Int8s(length, 3)), {.scale = 0.1F}}, 1);
+    const Tensor y =
+        quantized_softmax({int8s(graph, Int8s(length, 3)), {.scale = 0.1F}}, 1, DType::I8).tensor;
     EXPECT_THAT(values_of<int8_t>(y), Each(expected)) << length;
     EXPECT_EQ(count_nodes(y, [](const ir::Node& node) { return ir::is_float(node.dtype); }), 0);
   }

@@ -5,6 +5,7 @@
 #include "import/onnx/model_file.h"
 #include "ops/elementwise.h"
 #include "ops/facts.h"
+#include "ops/lists.h"
 
 namespace ingot::import::onnx {
 namespace {
@@ -123,18 +124,10 @@ Expr Node::traced_scalar(int position) {
 
 Shape Node::dimensions(int position, ir::Interval allowed, ops::Outside outside) {
   const Tensor list = whole(position);
-  const int64_t count =
-      ops::fixed(ir::element_count(list.shape()), fmt::format("the length of input {}", position));
+  ops::fixed(ir::element_count(list.shape()), fmt::format("the length of input {}", position));
   require_short(list, position);
   inspected_inputs_.insert(position);
-  Shape sizes;
-  for (int64_t k = 0; k < count; ++k) {
-    const Expr element = ops::traced_element(list, k, known());
-    const Expr size = ops::is_plain_size(element) ? ir::cast(DType::Index, element)
-                                                  : ops::to_size(graph(), element, allowed, outside);
-    sizes.push_back(ops::given_facts(graph(), size));
-  }
-  return sizes;
+  return ops::sizes_in(list, known(), allowed, outside);
 }
 
 Integers Node::known_integers(int position) {

@@ -2,7 +2,6 @@
 #include "import/tflite/import.h"
 
 #include <algorithm>
-#include <set>
 #include <unordered_map>
 
 #include "import/errors.h"
@@ -20,7 +19,9 @@ constexpr int kMaxCalls = 10'000;
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto section : {control_operators, elementwise_operators, layer_operators, movement_operators})
+    for (const auto section : {control_operators, dense_operators, detection_operators, elementwise_operators,
+                               indexing_operators, movement_operators, recurrent_operators,
+                               reduction_operators, resize_operators, value_operators, window_operators})
       all.merge(section());
     return all;
   }();
@@ -29,10 +30,11 @@ const OperatorTable& operators() {
 
 class Importer {
  public:
-  Importer(const ModelFile& file, ir::Graph& graph, Importer* caller = nullptr)
+  Importer(const ModelFile& file, ir::Graph& graph, Variables& variables, Importer* caller = nullptr)
       : file_(file),
         graph_(graph),
         known_(graph),
+        variables_(variables),
         main_(caller != nullptr ? caller->main_ : this),
         depth_(caller != nullptr ? caller->depth_ + 1 : 0) {}
 
@@ -47,6 +49,7 @@ class Importer {
       const Tensor output = find(number);
       graph_.outputs.push_back({file_.name(number), output.id(), file_.quantization(number, output.shape())});
     }
+    variables_.finish();
   }
 
  private:
@@ -67,7 +70,7 @@ class Importer {
       refuse("subgraph {} has {} inputs, but is given {}", subgraph, parameters.size(), arguments.size());
     const std::string place = fmt::format(" of subgraph {}", subgraph);
     const std::vector<std::string> layers = graph_.current_layers;
-    Importer inner(body, graph_, this);
+    Importer inner(body, graph_, variables_, this);
     inner.refuse_unsupported_operators(place);
     for (size_t k = 0; k < parameters.size(); ++k) inner.define(parameters[k], arguments[k]);
     inner.import_operators(place);
@@ -78,20 +81,12 @@ class Importer {
   }
 
   /// What keeps an operator of a supported type from being imported.
-  std::optional<std::string> unsupported_feature(const schema::Operator& op, const std::string& type) const {
-    const std::vector<int> inputs = to_vector(op.inputs());
-    const std::vector<int> outputs = to_vector(op.outputs());
-    for (const auto& numbers : {inputs, outputs}) {
+  std::optional<std::string> unsupported_feature(const schema::Operator& op) const {
+    for (const auto& numbers : {to_vector(op.inputs()), to_vector(op.outputs())}) {
       for (const int number : numbers) {
         if (number == kLeftOut) continue;
         if (auto feature = file_.unsupported_feature(number)) return feature;
       }
-    }
-    static const std::set<std::string> weighted = {"BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D",
-                                                   "FULLY_CONNECTED", "TRANSPOSE_CONV"};
-    if (weighted.contains(type) && inputs.size() > 1 && !outputs.empty() &&
-        ops::is_8_bit(file_.dtype(inputs[1])) && ir::is_float(file_.dtype(outputs[0]))) {
-      return "dynamic-range weights";
     }
     return std::nullopt;
   }
@@ -104,7 +99,7 @@ class Importer {
         const std::string type = file_.type_of(op);
         if (!operators().contains(type)) {
           positions[type].push_back(position);
-        } else if (const auto feature = unsupported_feature(op, type)) {
+        } else if (const auto feature = unsupported_feature(op)) {
           positions[fmt::format("{} with {}", type, *feature)].push_back(position);
         }
       });
@@ -115,10 +110,8 @@ class Importer {
       const std::string others = places.size() > 1 ? fmt::format(" and {} more", places.size() - 1) : "";
       list += fmt::format("\n  {} (operator {}{}{})", kind, places.front(), place, others);
     }
-    refuse_with_remedy(
-        "these operators are not supported:{}\n{}", list,
-        "Export the model without them, in float32 or wholly in int8; `ingot list operators` shows "
-        "what is supported.");
+    refuse_with_remedy("these operators are not supported:{}\n{}", list,
+                       "Export the model without them; `ingot list operators` shows what is supported.");
   }
 
   void import_inputs(const InputShapes& pinned) {
@@ -152,12 +145,12 @@ class Importer {
 
   void import_operator(const schema::Operator& op) {
     const std::vector<int> numbers = to_vector(op.outputs());
-    if (numbers.empty()) refuse("it has no outputs");
-    graph_.current_layers = {file_.name(numbers.front())};
+    graph_.current_layers = {numbers.empty() ? file_.type_of(op) : file_.name(numbers.front())};
     std::vector<Tensor> inputs;
     for (const int number : to_vector(op.inputs()))
       inputs.push_back(number == kLeftOut ? Tensor() : find(number));
-    const Layer layer(file_, op, std::move(inputs), known_, std::bind_front(&Importer::call, this));
+    const Layer layer(file_, op, std::move(inputs), known_, variables_,
+                      std::bind_front(&Importer::call, this));
     const Outputs outputs = operators().at(file_.type_of(op))(layer);
     if (outputs.size() != numbers.size())
       refuse("it gives {} outputs, but lists {}", outputs.size(), numbers.size());
@@ -177,6 +170,8 @@ class Importer {
 
   Tensor find(int number) {
     if (!tensors_.contains(number)) {
+      if (file_.tensor(number).is_variable())
+        return variables_.read(Variables::key_of(file_, number), file_, number);
       const Tensor constant = file_.constant(graph_, number);
       if (!constant.defined())
         refuse("'{}' has no data, and no earlier operator gives it", file_.name(number));
@@ -188,6 +183,7 @@ class Importer {
   const ModelFile& file_;
   ir::Graph& graph_;
   ir::KnownElements known_;
+  Variables& variables_;
   std::unordered_map<int, Tensor> tensors_;
   Importer* main_;
   int depth_;
@@ -203,7 +199,8 @@ ir::Graph import_tflite(const std::filesystem::path& path, const InputShapes& in
     ir::Graph graph;
     explain_errors("in the main graph", [&] {
       const tflite::ModelFile file(contents);
-      tflite::Importer(file, graph).import_model(input_shapes);
+      tflite::Variables variables(graph);
+      tflite::Importer(file, graph, variables).import_model(input_shapes);
     });
     return graph;
   } catch (const UserError& error) {
@@ -213,7 +210,10 @@ ir::Graph import_tflite(const std::filesystem::path& path, const InputShapes& in
 
 OperatorLimits tflite_operators() {
   OperatorLimits all;
-  for (const auto& [name, importer] : tflite::operators()) all[name] = importer.limits();
+  for (const auto& [type, importer] : tflite::operators()) {
+    const size_t start = type.find('\'') + 1;  // of a custom operator's name, or else 0
+    all[type.substr(start, type.rfind('\'') - start)] = importer.limits();
+  }
   return all;
 }
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/lists.h"
+#include "ops/movement.h"
+
 namespace ingot::import::tflite {
 namespace {
 
@@ -10,6 +13,11 @@ ir::Quantization require_scales(const std::optional<ir::Quantization>& quantizat
                                 const std::string& name) {
   if (!quantization) refuse("'{}' has no scale and zero point", name);
   return *quantization;
+}
+
+Expr limited(const Expr& x, const ops::Limits& limits) {
+  const Expr raised = std::isinf(limits.low) ? x : max(x, ir::float_const(x.dtype(), limits.low));
+  return std::isinf(limits.high) ? raised : min(raised, ir::float_const(x.dtype(), limits.high));
 }
 
 }  // namespace
@@ -21,6 +29,26 @@ const void* Layer::empty_table() {
     return builder.Release();
   }();
   return flatbuffers::GetRoot<schema::Opaque>(buffer.data());
+}
+
+flexbuffers::Map Layer::named_options() const {
+  const flatbuffers::Vector<uint8_t>* bytes = op_.custom_options();
+  if (flatbuffers::VectorLength(bytes) == 0) return flexbuffers::Map::EmptyMap();
+  if (!flexbuffers::VerifyBuffer(bytes->data(), bytes->size())) refuse("its options are damaged");
+  return flexbuffers::GetRoot(bytes->data(), bytes->size()).AsMap();
+}
+
+std::vector<int> Layer::struct_options(size_t count) const {
+  const std::vector<uint8_t> bytes = to_vector(op_.custom_options());
+  if (bytes.size() < count * sizeof(int)) refuse("its options are cut short");
+  std::vector<int> fields(count);
+  std::memcpy(fields.data(), bytes.data(), count * sizeof(int));
+  return fields;
+}
+
+int Layer::output_number(int position) const {
+  if (position >= output_count()) refuse("output {} is missing", position);
+  return op_.outputs()->Get(position);
 }
 
 int Layer::number_of(int position) const {
@@ -61,6 +89,48 @@ int64_t Layer::integer(int position) const {
   return values.front();
 }
 
+Shape Layer::dimensions(int position, ir::Interval allowed, ops::Outside outside) const {
+  const Tensor& list = input(position, {DType::I32, DType::I64});
+  if (ops::fixed(ir::element_count(list.shape()), "the length of a list of sizes") > ops::kMaxKnownElements)
+    refuse("input {} is too long for a list of sizes", position);
+  return ops::sizes_in(list, known_, allowed, outside);
+}
+
+Expr Layer::dimension(int position) const {
+  scalar(position);
+  return dimensions(position).front();
+}
+
+Expr Layer::scalar(int position) const {
+  return ops::traced_element(ops::reshape(input(position), {}), 0, known_);
+}
+
+Tensor Layer::real_weights(int position) const {
+  const Tensor& stored = input(position, {DType::F32, DType::F16, DType::BF16, DType::I8, DType::U8});
+  if (!ops::is_8_bit(stored.dtype())) return ops::widened(stored);
+  ir::Quantization encoding = quantization(position);
+  if (stored.dtype() == DType::I8) return ops::dequantize(stored, encoding);
+  // The first converter gave int8 weights this type.
+  std::ranges::fill(encoding.zero_points, 0);
+  return ops::dequantize(ops::cast(DType::I8, stored), encoding);
+}
+
+void Layer::assign_variable(const Variables::Key& key, int position) const {
+  variables_.assign(key, input(position), file_, number_of(position));
+}
+
+void Layer::update_input(int position, const Tensor& value) const {
+  const int number = number_of(position);
+  if (!file_.tensor(number).is_variable())
+    refuse("its state '{}' is not marked as a variable", file_.name(number));
+  variables_.assign(Variables::key_of(file_, number), value, file_, number);
+}
+
+bool Layer::is_quantized(int position) const {
+  const DType dtype = input(position).dtype();
+  return ops::is_8_bit(dtype) || (dtype == DType::I16 && has_scales(position));
+}
+
 bool Layer::has_scales(int position) const { return file_.quantization(number_of(position)).has_value(); }
 
 ir::Quantization Layer::quantization(int position) const {
@@ -70,7 +140,8 @@ ir::Quantization Layer::quantization(int position) const {
 
 ops::Encoding Layer::encoding_of(int number) const {
   const DType dtype = file_.dtype(number);
-  if (!ops::is_8_bit(dtype)) ops::unsupported("the type {} for '{}'", name_of(dtype), file_.name(number));
+  if (!ops::is_8_bit(dtype) && dtype != DType::I16 && dtype != DType::I32)
+    ops::unsupported("the type {} for '{}'", name_of(dtype), file_.name(number));
   const ir::Quantization stored = require_scales(file_.quantization(number), file_.name(number));
   if (stored.scales.size() > 1) ops::unsupported("a scale for each channel of '{}'", file_.name(number));
   return {dtype, stored.scales.front(), static_cast<int>(stored.zero_points.front())};
@@ -81,7 +152,7 @@ ops::Quantized Layer::quantized(int position) const {
 }
 
 ops::QuantizedWeights Layer::weights(int position, const Tensor& arranged, const Tensor& bias) const {
-  input(position, {DType::I8, DType::U8});
+  input(position, {DType::I8, DType::U8, DType::I16});
   const int number = number_of(position);
   const auto [scales, zero_points, axis] = require_scales(file_.quantization(number), file_.name(number));
   if (std::ranges::count(zero_points, zero_points.front()) != std::ssize(zero_points)) {
@@ -91,9 +162,14 @@ ops::QuantizedWeights Layer::weights(int position, const Tensor& arranged, const
 }
 
 ops::Encoding Layer::output_encoding(schema::Activation activation) const {
-  ops::Encoding encoding = encoding_of(op_.outputs()->Get(0));
+  ops::Encoding encoding = encoding_of(output_number());
   encoding.limits = limits_of(activation);
   return encoding;
+}
+
+ops::Unary activation_function(schema::Activation activation) {
+  if (activation == schema::Activation::TANH) return ir::tanh;
+  return [limits = limits_of(activation)](const Expr& x) { return limited(x, limits); };
 }
 
 ops::Limits limits_of(schema::Activation activation) {
@@ -109,11 +185,7 @@ ops::Limits limits_of(schema::Activation activation) {
 }
 
 Tensor activate(const Tensor& x, const ops::Limits& limits) {
-  if (std::isinf(limits.low)) return x;
-  return ops::map(x, [&](const Expr& value) {
-    const Expr raised = max(value, ir::float_const(x.dtype(), limits.low));
-    return std::isinf(limits.high) ? raised : min(raised, ir::float_const(x.dtype(), limits.high));
-  });
+  return std::isinf(limits.low) ? x : ops::map(x, [&](const Expr& value) { return limited(value, limits); });
 }
 
 }  // namespace ingot::import::tflite

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "import/errors.h"
+#include "import/tflite/unpack.h"
 #include "support/text.h"
 
 namespace ingot::import::tflite {
@@ -27,16 +28,26 @@ std::optional<DType> to_dtype(schema::TensorType type) {
   switch (type) {
     case FLOAT32: return DType::F32;
     case FLOAT16: return DType::F16;
+    case BFLOAT16: return DType::BF16;
+    case FLOAT64: return DType::F64;
+    case INT4:
     case INT8: return DType::I8;
-    case UINT8: return DType::U8;
+    case INT16: return DType::I16;
+    case UINT16: return DType::U16;
+    case UINT32: return DType::U32;
+    case UINT64: return DType::U64;
+    case RESOURCE:
     case INT32: return DType::I32;
     case INT64: return DType::I64;
+    case UINT8: return DType::U8;
     case BOOL: return DType::Bool;
     default: return std::nullopt;
   }
 }
 
 }  // namespace
+
+std::string custom_operator(std::string_view name) { return fmt::format("custom operator '{}'", name); }
 
 ModelFile::ModelFile(Bytes contents) : contents_(std::move(contents)) {
   const auto* start = reinterpret_cast<const uint8_t*>(contents_.data());
@@ -61,6 +72,7 @@ ModelFile::ModelFile(Bytes contents) : contents_(std::move(contents)) {
 ModelFile ModelFile::subgraph(int number) const {
   ModelFile other = *this;
   other.subgraph_ = &entry(model_->subgraphs(), number, "subgraph");
+  other.subgraph_number_ = number;
   return other;
 }
 
@@ -75,9 +87,7 @@ const schema::Operator& ModelFile::operator_at(int position) const {
 std::string ModelFile::type_of(const schema::Operator& op) const {
   const schema::OperatorCode& stored = entry(model_->operator_codes(), op.code_index(), "operator code");
   const schema::Builtin code = std::max(stored.code(), schema::Builtin{stored.small_code()});
-  if (code == schema::Builtin::CUSTOM) {
-    return fmt::format("custom operator '{}'", flatbuffers::GetString(stored.custom_name()));
-  }
+  if (code == schema::Builtin::CUSTOM) return custom_operator(flatbuffers::GetString(stored.custom_name()));
   const std::string name = schema::EnumNameBuiltin(code);
   return name.empty() ? fmt::format("built-in operator {}", static_cast<int>(code)) : name;
 }
@@ -93,8 +103,7 @@ std::string ModelFile::name(int number) const {
 
 std::optional<std::string> ModelFile::unsupported_feature(int number) const {
   const schema::Tensor& stored = tensor(number);
-  if (stored.is_variable()) return "variable tensors";
-  if (stored.sparsity() != nullptr) return "sparse weights";
+  if (stored.type() == schema::TensorType::INT4 && data_of(stored).size() == 0) return "int4 activations";
   if (stored.external_buffer() != 0) return "weights in another file";
   if (stored.quantization() != nullptr && stored.quantization()->custom_scheme() != 0) {
     return "blockwise or custom quantisation";
@@ -168,8 +177,12 @@ Bytes ModelFile::data_of(const schema::Tensor& stored) const {
 }
 
 ir::Tensor ModelFile::constant(ir::Graph& graph, int number) const {
-  const Bytes data = data_of(tensor(number));
+  const schema::Tensor& stored = tensor(number);
   const ir::Shape dimensions = shape(number);
+  Bytes data = data_of(stored);
+  if (stored.type() == schema::TensorType::INT4) data = unpack_int4(data);
+  if (stored.sparsity() != nullptr)
+    data = densify(data, *stored.sparsity(), to_vector(stored.shape()), ir::size_of(dtype(number)));
   const auto size = static_cast<size_t>(*ir::element_count(dimensions).as_int() * ir::size_of(dtype(number)));
   if (data.size() == 0 && size > 0) return {};
   if (data.size() < size) {

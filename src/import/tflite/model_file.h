@@ -18,6 +18,9 @@ std::vector<Number> to_vector(const flatbuffers::Vector<Number>* list) {
   return numbers;
 }
 
+/// The type of an operator that is not built in.
+std::string custom_operator(std::string_view name);
+
 /// A subgraph of a verified file, at first the main one. Tensors and operators go by their numbers, which are
 /// checked on each use.
 class ModelFile {
@@ -25,6 +28,7 @@ class ModelFile {
   explicit ModelFile(Bytes contents);
 
   ModelFile subgraph(int number) const;
+  int subgraph_number() const { return subgraph_number_; }
 
   std::vector<int> inputs() const { return to_vector(subgraph_->inputs()); }
   std::vector<int> outputs() const { return to_vector(subgraph_->outputs()); }
@@ -36,8 +40,9 @@ class ModelFile {
 
   const schema::Tensor& tensor(int number) const;
   std::string name(int number) const;
-  /// What ingot lacks to hold this tensor, such as "int16 tensors".
+  /// What ingot lacks to hold this tensor, such as "string tensors".
   std::optional<std::string> unsupported_feature(int number) const;
+  /// 4-bit weights count as int8, and the handle of a variable as int32.
   ir::DType dtype(int number) const;
   ir::Shape shape(int number) const;
   /// Of an integer tensor that has scales; it has a zero point for each. The axis is as stored.
@@ -53,6 +58,7 @@ class ModelFile {
   Bytes contents_;
   const schema::Model* model_ = nullptr;
   const schema::Subgraph* subgraph_ = nullptr;
+  int subgraph_number_ = 0;
 };
 
 }  // namespace ingot::import::tflite

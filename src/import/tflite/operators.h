@@ -13,8 +13,15 @@ using OperatorTable = std::map<std::string, Operator>;
 
 // The sections of the table of supported operators, one in each file of operators/.
 OperatorTable control_operators();
+OperatorTable dense_operators();
+OperatorTable detection_operators();
 OperatorTable elementwise_operators();
-OperatorTable layer_operators();
+OperatorTable indexing_operators();
 OperatorTable movement_operators();
+OperatorTable recurrent_operators();
+OperatorTable reduction_operators();
+OperatorTable resize_operators();
+OperatorTable value_operators();
+OperatorTable window_operators();
 
 }  // namespace ingot::import::tflite

@@ -3,8 +3,8 @@
 
 #include "import/onnx/operators.h"
 #include "ops/elementwise.h"
-#include "ops/facts.h"
 #include "ops/indexing.h"
+#include "ops/lists.h"
 
 namespace ingot::import::onnx {
 namespace {
@@ -52,35 +52,11 @@ Tensor shape(Node& node) {
   return node.graph().from_elements(DType::I64, {sizes.size()}, sizes);
 }
 
-/// ceil((limit - start) / delta), or 0.
-Expr range_length(ir::Graph& graph, const Expr& start, const Expr& limit, const Expr& delta) {
-  ops::require(graph, not_equal(delta, 0), "the step is 0");
-  const bool is_static = start.is_const() && limit.is_const();
-  if (is_float(start.dtype()) || !delta.is_const() || is_static) {
-    const auto as_real = [](const Expr& x) { return ir::cast(DType::F64, x); };
-    return ops::to_size(
-        graph, ir::cast(DType::I64, max(ceil((as_real(limit) - as_real(start)) / as_real(delta)), 0)));
-  }
-  const bool is_plain = ops::is_plain_size(start) && ops::is_plain_size(limit);
-  const auto wide = [&](const Expr& x) { return ir::cast(is_plain ? DType::Index : DType::I64, x); };
-  const Expr distance = delta.bounds().min > 0 ? wide(limit) - wide(start) : wide(start) - wide(limit);
-  const Expr length = ceil_div(ops::given_facts(graph, max(distance, 0)), abs(wide(delta)));
-  return is_plain ? length : ops::to_size(graph, length);
-}
-
 Tensor range(Node& node) {
   node.ignore("stash_type");  // elements are computed in float32 at least
   ops::require_same_type({node.input(0), node.input(1), node.input(2)});
-  const DType dtype = node.number(0).dtype();
-  const Expr start = node.traced_scalar(0);
-  const Expr delta = node.traced_scalar(2);
-  const Shape shape = {range_length(node.graph(), start, node.traced_scalar(1), delta)};
-  ops::require_valid(shape);
-  const DType working =
-      is_integer(dtype) && ops::is_plain_size(start) && ops::is_plain_size(delta) ? DType::Index : dtype;
-  return node.graph().compute(shape, [&](const Indices& i) {
-    return ir::cast(dtype, ir::cast(working, start) + ir::cast(working, i[0]) * ir::cast(working, delta));
-  });
+  return ops::range(node.graph(), node.number(0).dtype(), node.traced_scalar(0), node.traced_scalar(1),
+                    node.traced_scalar(2));
 }
 
 Tensor eye_like(Node& node) {

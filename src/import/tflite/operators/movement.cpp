@@ -6,25 +6,26 @@
 #include <numeric>
 
 #include "import/tflite/operators.h"
-#include "ops/indexing.h"
 #include "ops/quantized_elementwise.h"
 
 namespace ingot::import::tflite {
 namespace {
 
+/// -1 stands for the rest.
+constexpr ir::Interval kSizeOrRest = {-1, ops::kMaxDimension};
+constexpr ir::Interval kAnyPosition = {-ops::kMaxDimension, ops::kMaxDimension};
+
 int axis_of(const Layer& layer, int64_t axis) { return ops::to_axis(axis, layer.input().rank()); }
 
-/// An input that holds `each` numbers for each of `count` axes.
-std::vector<int64_t> per_axis(const Layer& layer, int position, size_t count, size_t each = 1) {
-  std::vector<int64_t> values = layer.integers(position);
-  if (values.size() != count * each)
-    refuse("input {} holds {} numbers, but needs {}", position, values.size(), count * each);
+template <class List>
+List of_length(size_t count, List values) {
+  if (values.size() != count) refuse("an input holds {} numbers, but needs {}", values.size(), count);
   return values;
 }
 
 Tensor reshape(const Layer& layer) {
   if (layer.has_input(1) && layer.input(1).rank() == 1)
-    return ops::reshape(layer.input(), ir::to_shape(layer.integers(1)));
+    return ops::reshape(layer.input(), layer.dimensions(1, kSizeOrRest));
   const std::vector<int> sizes = to_vector(layer.options<schema::Reshape>().new_shape());
   // Old files spell a scalar's shape as [0].
   const bool given = !sizes.empty() && sizes != std::vector{0};
@@ -53,7 +54,7 @@ Tensor transpose(const Layer& layer) {
 Tensor concatenation(const Layer& layer) {
   const auto& options = layer.options<schema::Concatenation>();
   const int axis = axis_of(layer, options.axis());
-  const bool quantized = layer.is_8_bit() && layer.has_scales(0);
+  const bool quantized = layer.is_quantized() && layer.has_scales(0);
   std::vector<Tensor> parts;
   parts.reserve(layer.input_count());
   for (int k = 0; k < layer.input_count(); ++k) {
@@ -98,25 +99,37 @@ Outputs split_by_sizes(const Layer& layer) {
 
 Tensor slice(const Layer& layer) {
   Tensor result = layer.input();
-  const std::vector<int64_t> begins = per_axis(layer, 1, result.rank());
-  const std::vector<int64_t> sizes = per_axis(layer, 2, result.rank());
+  const Shape begins = of_length(result.rank(), layer.dimensions(1));
+  const Shape sizes = of_length(result.rank(), layer.dimensions(2, kSizeOrRest));
   for (int axis = 0; axis < result.rank(); ++axis) {
-    const int64_t length = ops::fixed(result.dim(axis), "a sliced dimension");
-    const int64_t end = sizes[axis] == -1 ? length : begins[axis] + sizes[axis];
-    if (begins[axis] < 0 || end < begins[axis] || end > length) {
-      refuse("a dimension of {} has no part from {} to {}", length, begins[axis], end);
-    }
-    result = ops::slice(result, axis, begins[axis], end);
+    const Tensor whole = result;
+    const Expr& length = whole.dim(axis);
+    const Expr& begin = begins[axis];
+    const Expr size = select(equal(sizes[axis], -1), length - begin, sizes[axis]);
+    ops::require(whole.graph(), (begin >= 0) & (size >= 0) & (begin + size <= length),
+                 fmt::format("a dimension of {} has no part from {} to {}", to_string(length),
+                             to_string(begin), to_string(begin + size)));
+    const Expr count = clamp(size, 0, length);
+    result = whole.graph().compute(ops::replaced(whole.shape(), axis, count), [&](const ir::Indices& i) {
+      return whole(ops::replaced(i, axis, min(begin, length - count) + i[axis]));
+    });
   }
   return result;
 }
 
+Tensor element_at(const Tensor& x, int axis, const Expr& index) {
+  const Expr& size = x.dim(axis);
+  ops::require(x.graph(), (index >= -size) & (index < size),
+               fmt::format("a dimension of {} has no element {}", to_string(size), to_string(index)));
+  return ops::slice_at(x, axis, clamp(select(index < 0, index + size, index), 0, size - 1));
+}
+
 Tensor strided_slice(const Layer& layer) {
   const auto& options = layer.options<schema::StridedSlice>();
-  const std::vector<int64_t> begins = layer.integers(1);
+  const Shape begins = layer.dimensions(1, kAnyPosition, ops::Outside::IsClamped);
   if (begins.size() > ops::kMaxRank) refuse("it slices {} axes", begins.size());
-  const std::vector<int64_t> ends = per_axis(layer, 2, begins.size());
-  const std::vector<int64_t> steps = per_axis(layer, 3, begins.size());
+  const Shape ends = of_length(begins.size(), layer.dimensions(2, kAnyPosition, ops::Outside::IsClamped));
+  const std::vector<int64_t> steps = of_length(begins.size(), layer.integers(3));
   const int count = static_cast<int>(begins.size());
   Tensor result = layer.input();
   for (int k = 0, axis = 0; k < count; ++k) {
@@ -129,14 +142,12 @@ Tensor strided_slice(const Layer& layer) {
     } else if (axis >= result.rank()) {
       refuse("it slices more axes than shape {} has", ir::to_string(layer.input().shape()));
     } else {
-      const int64_t far_end = steps[k] > 0 ? ops::kMaxDimension : -ops::kMaxDimension;
-      const int64_t begin = has(options.begin_mask()) ? -far_end : begins[k];
+      const Expr far_end = steps[k] > 0 ? ops::kMaxDimension : -ops::kMaxDimension;
+      const Expr begin = has(options.begin_mask()) ? -far_end : begins[k];
       if (has(options.shrink_axis_mask())) {
-        const int64_t index = has(options.begin_mask()) ? 0 : begin;
-        result = ops::squeeze(ops::slice(result, axis, index, index == -1 ? ops::kMaxDimension : index + 1),
-                              {axis});
+        result = element_at(result, axis, has(options.begin_mask()) ? 0 : begin);
       } else {
-        const int64_t end = options.end_is_offset() ? begins[k] + ends[k] : ends[k];
+        const Expr end = options.end_is_offset() ? begins[k] + ends[k] : ends[k];
         result = ops::slice(result, axis++, begin, has(options.end_mask()) ? far_end : end, steps[k]);
       }
     }
@@ -160,7 +171,7 @@ struct Margins {
   /// Input `position` holds a pair for each of `count` axes from `first` on.
   Margins(const Layer& layer, int position, int first, int count)
       : before(layer.input().rank(), 0), after(before) {
-    const std::vector<int64_t> pairs = per_axis(layer, position, count, 2);
+    const std::vector<int64_t> pairs = of_length(2 * count, layer.integers(position));
     for (const int64_t amount : pairs) {
       if (amount < 0) refuse("a margin of {} is negative", amount);
     }
@@ -173,7 +184,7 @@ struct Margins {
 
 /// The stored value that stands for 0.
 Expr zero_of(const Layer& layer) {
-  const bool quantized = layer.is_8_bit() && layer.has_scales(0);
+  const bool quantized = layer.is_quantized() && layer.has_scales(0);
   return ir::int_const(layer.input().dtype(), quantized ? layer.output_encoding().zero_point : 0);
 }
 
@@ -248,31 +259,9 @@ Tensor batch_to_space(const Layer& layer) {
   });
 }
 
-Tensor gather(const Layer& layer) {
-  const auto& options = layer.options<schema::Gather>();
-  if (options.batch_dims() != 0) ops::unsupported("a batch_dims of {}", options.batch_dims());
-  return ops::gather(layer.input(), layer.input(1), axis_of(layer, options.axis()), layer.known());
-}
+Tensor broadcast_to(const Layer& layer) { return ops::broadcast_to(layer.input(), layer.dimensions(1)); }
 
-Tensor gather_nd(const Layer& layer) {
-  return ops::gather_nd(layer.input(), layer.input(1), 0, layer.known());
-}
-
-Tensor shape(const Layer& layer) {
-  const Tensor& x = layer.input();
-  return x.graph().from_elements(layer.output_type() == DType::I64 ? DType::I64 : DType::I32, {x.rank()},
-                                 x.shape());
-}
-
-Tensor fill(const Layer& layer) {
-  return ops::broadcast_to(ops::reshape(layer.input(1), {}), ir::to_shape(layer.integers(0)));
-}
-
-Tensor broadcast_to(const Layer& layer) {
-  return ops::broadcast_to(layer.input(), ir::to_shape(layer.integers(1)));
-}
-
-Tensor tile(const Layer& layer) { return ops::tile(layer.input(), ir::to_shape(layer.integers(1))); }
+Tensor tile(const Layer& layer) { return ops::tile(layer.input(), layer.dimensions(1)); }
 
 Tensor depth_to_space(const Layer& layer) {
   return ops::depth_to_space(layer.input(), layer.options<schema::DepthToSpace>().block(),
@@ -291,18 +280,15 @@ OperatorTable movement_operators() {
       {"BATCH_TO_SPACE_ND", batch_to_space},
       {"BROADCAST_TO", broadcast_to},
       {"CONCATENATION", concatenation},
+      {"DENSIFY", [](const Layer& layer) { return layer.input(); }},  // as it was read
       {"DEPTH_TO_SPACE", depth_to_space},
       {"EXPAND_DIMS", expand_dims},
-      {"FILL", fill},
-      {"GATHER", gather},
-      {"GATHER_ND", gather_nd},
       {"MIRROR_PAD", mirror_pad},
       {"PACK", pack},
       {"PAD", pad},
       {"PADV2", pad},
       {"RESHAPE", reshape},
       {"REVERSE_V2", reverse},
-      {"SHAPE", shape},
       {"SLICE", slice},
       {"SPACE_TO_BATCH_ND", space_to_batch},
       {"SPACE_TO_DEPTH", space_to_depth},
