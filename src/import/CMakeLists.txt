@@ -1,4 +1,6 @@
 ingot_library(import PUBLIC ingot_ops flatbuffers::flatbuffers protobuf::libprotobuf-lite)
+# Otherwise FlexBuffers needs an object of libflatbuffers.a, which Debian does not build for shared libraries.
+target_compile_definitions(ingot_import PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 
 set(tflite_folder ${PROJECT_BINARY_DIR}/generated/import/tflite)
 add_custom_command(

@@ -152,7 +152,7 @@ def test_a_native_library(ingot, small, tmp_path):
     ("flags", "device"),
     [
         ([], "cpu"),
-        (["--runtime", "crt"], "cpu"),
+        (["--runtime", "crt", "--runtime-crt-system-lib=1"], "cpu"),
         (["--target", "llvm -mtriple=aarch64-linux-gnu"], "qemu"),
         (["--target", "c", "--workspace-pools", "ram"], "cpu"),
         (

@@ -58,11 +58,9 @@ def every_value(m, **encoding):
     return m.input([3, 1000], **encoding)
 
 
-@case("HARD_SWISH")
-@case("RELU", litert="uint8 int16 float32")
+@case("RELU", "HARD_SWISH")
 @case("RELU_N1_TO_1", "RELU_0_TO_1", micro="", litert="int8 uint8 float32")
-@case("ABS", litert="int16 float32")
-@case("ELU", litert="float32")
+@case("ABS", "ELU", litert="float32")
 @case("EXP", "GELU", micro="", litert="int8 float32")
 @case("EXP", micro="", litert="int16", steps=1)
 @case("CEIL", "COS", "FLOOR", "NEG", "ROUND", "SIGN", "SIN", "SQUARE", micro="", litert="float32")
@@ -82,7 +80,15 @@ def relu6_that_rescales(m):
     return unary(m, "RELU6")
 
 
-@case(litert="uint8 int16 float32")
+@case("ABS", "RELU", "LEAKY_RELU", micro="int16", litert="")
+def rescaling_exactly(m, operator):
+    """With other scales, versions of the reference kernels differ."""
+    x = every_value(m)
+    options = {"options": "LeakyRelu", "alpha": 0.25} if operator == "LEAKY_RELU" else {}
+    return m.add(operator, [x], m.tensor(x.shape, scale=2**-13), **options)
+
+
+@case()
 def leaky_relu(m):
     x = every_value(m)
     return m.add("LEAKY_RELU", [x], m.scaled(x.shape, x), "LeakyRelu", alpha=m.random.uniform(0.01, 1.5))

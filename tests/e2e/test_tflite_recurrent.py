@@ -32,9 +32,9 @@ def sequence(m, time_major, is_one_step=False):
     return m.input([*outer, m.integer(1, 30)], scale=m.random.uniform(0.01, 0.03) / m.fineness), batch, outer
 
 
-def lstm_tensors(m, x, batch, coupled=False, peepholes=False, projected=False):
+def lstm_tensors(m, x, batch, coupled=False, peepholes=False, projected=False, cells=None):
     """Inputs 1 to 17, and the two states."""
-    cells = m.integer(2, 24)
+    cells = cells or m.integer(2, 24)
     outputs = m.integer(2, 9) if projected else cells
 
     def gates(make, count=4):
@@ -89,7 +89,8 @@ def lstm_variants(m, options):
 
 
 def both_directions(m, kind, inputs, time_major):
-    merged = m.choose(True, False)
+    # Otherwise, the reference LSTM finds the second row's state by the width of the merged output.
+    merged = time_major and m.choose(True, True, False)
     fields = {"fusedActivationFunction": TANH, "mergeOutputs": merged, "timeMajor": time_major}
     outputs = [m.tensor([]) for _ in range(1 if merged else 2)]
     return m.add(f"BIDIRECTIONAL_SEQUENCE_{kind}", inputs, outputs, f"BidirectionalSequence{kind}", **fields)
@@ -99,7 +100,9 @@ def both_directions(m, kind, inputs, time_major):
 def bidirectional_lstm(m):
     time_major = m.choose(True, False)
     x, batch, _ = sequence(m, time_major)
-    (forward, first), (backward, second) = (lstm_tensors(m, x, batch, peepholes=True) for _ in range(2))
+    (forward, first), (backward, second) = (
+        lstm_tensors(m, x, batch, peepholes=True, cells=11) for _ in range(2)
+    )
     return both_directions(m, "LSTM", [x, *forward, *backward, *first, *second, *[None] * 9], time_major)
 
 

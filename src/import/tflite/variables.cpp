@@ -56,6 +56,7 @@ void Variables::assign(const Key& key, const Tensor& value, const ModelFile& fil
                      name_of(value.dtype()), ir::to_string(value.shape()));
   }
   variable.current = value;
+  ++variable.assignments;
 }
 
 void Variables::initialize(int subgraph, const std::function<void()>& initializer) {
@@ -88,22 +89,23 @@ Variables::Tensors Variables::Carried::take(Tensors all) const {
 Variables::Tensors Variables::carry(const std::function<Tensors(const Carried&)>& build) {
   const std::map<Key, Variable> before = variables_;
   const auto earlier = [&](const Key& key) {
-    return before.contains(key) ? before.at(key).current : variables_.at(key).state;
+    const Tensor& state = variables_.at(key).state;
+    return before.contains(key) ? before.at(key) : Variable{state, state};
   };
   for (Carried carried(*this);;) {
     const size_t count = carried.keys_.size();
     Tensors results = build(carried);
     for (const auto& [key, variable] : variables_) {
-      if (variable.current.id() != earlier(key).id()) carried.keys_.insert(key);
+      if (variable.assignments != earlier(key).assignments) carried.keys_.insert(key);
     }
     if (carried.keys_.size() == count) return results;
-    for (auto& [key, variable] : variables_) variable.current = earlier(key);
+    for (auto& [key, variable] : variables_) variable = earlier(key);
   }
 }
 
 void Variables::finish() {
   for (const auto& [key, variable] : variables_) {
-    const auto& [state, current] = variable;
+    const auto& [state, current, assignments] = variable;
     if (current.id() == state.id()) {
       state.node().kind = ir::NodeKind::Constant;
     } else {

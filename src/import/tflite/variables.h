@@ -62,6 +62,7 @@ class Variables {
   struct Variable {
     ir::Tensor state;
     ir::Tensor current;
+    int assignments = 0;
   };
 
   Variable& find(const Key& key, const ModelFile& file, int number, const ir::Shape& shape);
