@@ -32,8 +32,8 @@ void require_channels(const Tensor& x, const Expr& channels) {
 /// A long sum of floats loses digits, so a large window is summed an axis at a time.
 Tensor window_sums(const Tensor& x, const Window& window) {
   constexpr int64_t kLongestSum = 256;
-  require_valid(sizes_of(window));
-  if (ir::element_count(sizes_of(window)).attribute() <= kLongestSum) return pool(x, ir::Op::Add, window);
+  require_valid(window_sizes(window));
+  if (ir::element_count(window_sizes(window)).attribute() <= kLongestSum) return pool(x, ir::Op::Add, window);
   Tensor sums = x;
   for (size_t k = 0; k < window.size(); ++k) {
     Window line(window.size());

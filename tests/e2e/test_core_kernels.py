@@ -28,7 +28,9 @@ def awkward_layers(dtype, seed):
     wide = image(16 * m.integer(1, 3))
     skipped = m.conv(wide, wide.shape[3], activation=RELU, **encoding())
     m.outputs = [
-        m.conv(image(m.integer(1, 3)), m.integer(2, 9), size=(m.integer(2, 5), 3), stride=(2, 1), **encoding()),
+        m.conv(
+            image(m.integer(1, 3)), m.integer(2, 9), size=(m.integer(2, 5), 3), stride=(2, 1), **encoding()
+        ),
         m.conv(image(m.integer(4, 13)), m.integer(2, 9), dilation=(1, 2), activation=RELU6, **encoding()),
         m.conv(image(m.integer(1, 200)), m.integer(2, 11), size=(1, 1), **encoding()),
         m.arithmetic("ADD", skipped, wide),
@@ -50,7 +52,9 @@ def compare(ingot, run_package, tmp_path):
         (tmp_path / "model.tflite").write_bytes(model.to_bytes())
         ingot("compile", "model.tflite", "--target", target, *flags)
         assert_exact(run_package("module.tar", inputs, "--device", device), expected)
-        return b"".join(text for name, text in members(tmp_path / "module.tar").items() if name.endswith(".c"))
+        return b"".join(
+            text for name, text in members(tmp_path / "module.tar").items() if name.endswith(".c")
+        )
 
     return check
 

@@ -76,11 +76,13 @@ def test_all_that_is_unsupported_is_named_at_once(compile_bytes):
     x = model.input([1, 4])
     for operator in "SKIP_GRAM", "HASHTABLE", "SKIP_GRAM", "Mystery":
         model.add(operator, [x], model.like(x))
+    model.add("ADD", [x, x], model.tensor([1, 4], "complex64"))
     model.outputs = [model.add("CAST", [x], model.tensor([1, 4], stored={"type": schema.TensorType.STRING}))]
     message = compile_bytes(model.to_bytes(), status=4)
     assert "SKIP_GRAM (operator 0 and 1 more)" in message
     assert "HASHTABLE (operator 1)" in message
     assert "custom operator 'Mystery'" in message
+    assert "ADD with complex64 tensors" in message
     assert "CAST with string tensors" in message
 
 

@@ -200,6 +200,13 @@ def cumulative_sum(m):
     return m.add("CUMSUM", [x, m.integer(-1, 2)], m.scaled(x.shape, x, gain=3), "Cumsum", **fields)
 
 
+@case("COMPLEX_ABS", "REAL", "IMAG", micro="", litert="float32", draws=2, atol=1e-4)
+def spectrum(m, operator):
+    lengths = [m.choose(1, 4), m.choose(8, 32)]
+    waves = m.add("RFFT2D", [m.input([2, *pair(m, 3, 20)]), lengths], m.tensor([], "complex64"))
+    return m.add(operator, [m.add("RESHAPE", [waves, [2, -1]], m.like(waves))], m.tensor([]))
+
+
 def quantize_weights(m, per_channel, axis=0):
     """Of the last operator."""
     weights = m.operators[-1][1][1]

@@ -19,13 +19,18 @@ constexpr int kMaxCalls = 10'000;
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto section : {control_operators, dense_operators, detection_operators, elementwise_operators,
-                               indexing_operators, movement_operators, recurrent_operators,
-                               reduction_operators, resize_operators, value_operators, window_operators})
+    for (const auto section :
+         {control_operators, dense_operators, detection_operators, elementwise_operators, indexing_operators,
+          movement_operators, recurrent_operators, reduction_operators, resize_operators, signal_operators,
+          value_operators, window_operators})
       all.merge(section());
     return all;
   }();
   return table;
+}
+
+bool takes_complex_numbers(const std::string& type) {
+  return movement_operators().contains(type) || signal_operators().contains(type);
 }
 
 class Importer {
@@ -46,6 +51,7 @@ class Importer {
     graph_.facts.clear();
     if (file_.outputs().empty()) refuse("there are no outputs");
     for (const int number : file_.outputs()) {
+      if (file_.is_complex(number)) ops::unsupported("the complex output '{}'", file_.name(number));
       const Tensor output = find(number);
       graph_.outputs.push_back({file_.name(number), output.id(), file_.quantization(number, output.shape())});
     }
@@ -86,6 +92,7 @@ class Importer {
       for (const int number : numbers) {
         if (number == kLeftOut) continue;
         if (auto feature = file_.unsupported_feature(number)) return feature;
+        if (file_.is_complex(number) && !takes_complex_numbers(file_.type_of(op))) return "complex64 tensors";
       }
     }
     return std::nullopt;
@@ -133,6 +140,7 @@ class Importer {
     }
     for (size_t k = 0; k < numbers.size(); ++k) {
       explain_errors(fmt::format("input '{}'", names[k]), [&] {
+        if (file_.is_complex(numbers[k])) ops::unsupported("a complex input");
         Shape shape = file_.shape(numbers[k]);
         for (size_t axis = 0; pinned.contains(names[k]) && axis < shape.size(); ++axis)
           shape[axis] = pinned.at(names[k])[axis].dimension(fmt::format("{}_dim{}", names[k], axis));

@@ -35,6 +35,7 @@ std::optional<DType> to_dtype(schema::TensorType type) {
     case INT16: return DType::I16;
     case UINT16: return DType::U16;
     case UINT32: return DType::U32;
+    case COMPLEX64:
     case UINT64: return DType::U64;
     case RESOURCE:
     case INT32: return DType::I32;

@@ -42,8 +42,10 @@ class ModelFile {
   std::string name(int number) const;
   /// What ingot lacks to hold this tensor, such as "string tensors".
   std::optional<std::string> unsupported_feature(int number) const;
-  /// 4-bit weights count as int8, and the handle of a variable as int32.
+  /// 4-bit weights count as int8, the handle of a variable as int32, and a complex64 as the uint64 with its
+  /// bits.
   ir::DType dtype(int number) const;
+  bool is_complex(int number) const { return tensor(number).type() == schema::TensorType::COMPLEX64; }
   ir::Shape shape(int number) const;
   /// Of an integer tensor that has scales; it has a zero point for each. The axis is as stored.
   std::optional<ir::Quantization> quantization(int number) const;

@@ -21,6 +21,7 @@ OperatorTable movement_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable resize_operators();
+OperatorTable signal_operators();
 OperatorTable value_operators();
 OperatorTable window_operators();
 

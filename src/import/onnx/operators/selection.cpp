@@ -149,12 +149,7 @@ Tensor reverse_sequence(Node& node) {
   const Tensor x = node.input(0);
   const ops::Axes axes =
       ops::to_axes({node.integer("batch_axis", 1), node.integer("time_axis", 0)}, x.rank());
-  const Expr& steps = x.dim(axes[1]);
-  const Tensor lengths = bounded_list(node, 1, x.dim(axes[0]), steps);
-  return node.graph().compute(x.shape(), [&](const Indices& i) {
-    const Expr mirrored = ops::clamped_index(lengths({i[axes[0]]}), steps + 1) - 1 - i[axes[1]];
-    return x(ops::replaced(i, axes[1], select(mirrored < 0, i[axes[1]], mirrored)));
-  });
+  return ops::reverse_sequences(x, node.whole(1), axes[1], axes[0]);
 }
 
 }  // namespace
