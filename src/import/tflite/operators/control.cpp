@@ -111,14 +111,14 @@ Tensor circular_buffer(const Layer& layer) {
 
 OperatorTable control_operators() {
   return {
-      {"ASSIGN_VARIABLE", assign_variable},
+      {"ASSIGN_VARIABLE", {assign_variable, "a variable keeps its type and shape"}},
       {"CALL_ONCE", call_once},
       {"IF", branch},
       {"READ_VARIABLE", read_variable},
       {"STABLEHLO_COMPOSITE", composite},
       {"VAR_HANDLE", variable_handle},
       {"WHILE", loop},
-      {custom_operator("CIRCULAR_BUFFER"), circular_buffer},
+      {custom_operator("CIRCULAR_BUFFER"), {circular_buffer, "`cycles_max` must be 1"}},
   };
 }
 

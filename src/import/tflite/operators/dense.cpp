@@ -47,7 +47,7 @@ Tensor batch_matmul(const Layer& layer) {
 OperatorTable dense_operators() {
   return {
       {"BATCH_MATMUL", batch_matmul},
-      {"FULLY_CONNECTED", fully_connected},
+      {"FULLY_CONNECTED", {fully_connected, "no shuffled weights"}},
   };
 }
 

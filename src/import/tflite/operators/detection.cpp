@@ -170,7 +170,7 @@ class PostProcess {
 OperatorTable detection_operators() {
   return {
       {"NON_MAX_SUPPRESSION_V4", non_max_suppression},
-      {"NON_MAX_SUPPRESSION_V5", non_max_suppression},
+      {"NON_MAX_SUPPRESSION_V5", {non_max_suppression, "no soft suppression"}},
       {custom_operator("TFLite_Detection_PostProcess"),
        [](const Layer& layer) { return PostProcess(layer).detect(); }},
   };

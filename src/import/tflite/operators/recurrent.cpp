@@ -271,12 +271,13 @@ Tensor svdf(const Layer& layer) {
 
 OperatorTable recurrent_operators() {
   return {
-      {"BIDIRECTIONAL_SEQUENCE_LSTM", bidirectional_lstm},
-      {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectional_rnn},
-      {"LSTM", lstm_step},
+      {"BIDIRECTIONAL_SEQUENCE_LSTM", {bidirectional_lstm, "float activations; no auxiliary input"}},
+      {"BIDIRECTIONAL_SEQUENCE_RNN", {bidirectional_rnn, "no auxiliary input"}},
+      {"LSTM", {lstm_step, "no basic kernel; integers only as for `UNIDIRECTIONAL_SEQUENCE_LSTM`"}},
       {"RNN", rnn_step},
       {"SVDF", svdf},
-      {"UNIDIRECTIONAL_SEQUENCE_LSTM", lstm_sequence},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM",
+       {lstm_sequence, "with integers, no coupled gates, peepholes, projection or layer norms"}},
       {"UNIDIRECTIONAL_SEQUENCE_RNN", rnn_sequence},
   };
 }

@@ -208,7 +208,7 @@ OperatorTable window_operators() {
       {"TRANSPOSE_CONV", transposed_convolution},
       {custom_operator("Convolution2DTransposeBias"), transposed_convolution_with_bias},
       {custom_operator("MaxPoolingWithArgmax2D"), max_pool_with_places},
-      {custom_operator("MaxUnpooling2D"), max_unpool},
+      {custom_operator("MaxUnpooling2D"), {max_unpool, "the stride must be the window's size"}},
   };
 }
 
