@@ -1,12 +1,14 @@
 #include "driver/elements.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
 
+#include "ops/narrow.h"
 #include "support/error.h"
 
 namespace ingot::driver {
@@ -49,12 +51,58 @@ constexpr ElementType make_type(std::string_view name) {
   return {name, sizeof(Element), !std::is_integral_v<Element>, load<Element>, store<Element>};
 }
 
-constexpr ElementType kTypes[] = {
-    make_type<bool>("bool"),        make_type<int8_t>("int8"),       make_type<int16_t>("int16"),
-    make_type<int32_t>("int32"),    make_type<int64_t>("int64"),     make_type<uint8_t>("uint8"),
-    make_type<uint16_t>("uint16"),  make_type<uint32_t>("uint32"),   make_type<uint64_t>("uint64"),
-    make_type<_Float16>("float16"), make_type<BFloat16>("bfloat16"), make_type<float>("float32"),
+/// The value of each byte, as a code of a narrow type.
+template <ir::DType dtype>
+const std::array<double, 256>& narrow_values() {
+  static const std::array<double, 256> table = [] {
+    std::array<double, 256> values{};
+    for (int code = 0; double& value : values) {
+      const ir::Expr number = ops::decode(bitcast(dtype, ir::int_const(ir::DType::U8, code++)));
+      value = cast(ir::DType::F64, number).as_float().value_or(0);
+    }
+    return values;
+  }();
+  return table;
+}
+
+template <ir::DType dtype>
+ElementType make_narrow_type() {
+  const auto load = [](const std::byte* buffer, size_t index) -> long double {
+    return narrow_values<dtype>()[static_cast<size_t>(buffer[index])];
+  };
+  const auto store = [](std::byte* buffer, size_t index, long double value) {
+    buffer[index] = static_cast<std::byte>(
+        ops::encode(dtype, static_cast<double>(value), {.saturate = false}).attribute());
+  };
+  return {name_of(dtype), 1, !ops::narrow_range(dtype), load, store, true};
+}
+
+const ElementType kTypes[] = {
+    make_type<bool>("bool"),
+    make_type<int8_t>("int8"),
+    make_type<int16_t>("int16"),
+    make_type<int32_t>("int32"),
+    make_type<int64_t>("int64"),
+    make_type<uint8_t>("uint8"),
+    make_type<uint16_t>("uint16"),
+    make_type<uint32_t>("uint32"),
+    make_type<uint64_t>("uint64"),
+    make_type<_Float16>("float16"),
+    make_type<BFloat16>("bfloat16"),
+    make_type<float>("float32"),
     make_type<double>("float64"),
+    make_narrow_type<ir::DType::F8E4M3>(),
+    make_narrow_type<ir::DType::F8E4M3UZ>(),
+    make_narrow_type<ir::DType::F8E5M2>(),
+    make_narrow_type<ir::DType::F8E5M2UZ>(),
+    make_narrow_type<ir::DType::F8E8M0>(),
+    make_narrow_type<ir::DType::F6E2M3>(),
+    make_narrow_type<ir::DType::F6E3M2>(),
+    make_narrow_type<ir::DType::F4E2M1>(),
+    make_narrow_type<ir::DType::I4>(),
+    make_narrow_type<ir::DType::U4>(),
+    make_narrow_type<ir::DType::I2>(),
+    make_narrow_type<ir::DType::U2>(),
 };
 
 }  // namespace

@@ -11,8 +11,9 @@ struct ElementType {
   size_t size;
   bool is_float;
   long double (*load)(const std::byte* buffer, size_t index);
-  /// An integer type truncates, and stores 0 for what it cannot hold.
+  /// An integer type truncates, and stores another number for what it cannot hold.
   void (*store)(std::byte* buffer, size_t index, long double value);
+  bool is_narrow = false;
 };
 
 const ElementType& element_type(std::string_view name);

@@ -45,7 +45,7 @@ void convert(const Array& array, const TensorInfo& tensor, const std::string& pl
     const long double value = from.load(array.data.data(), i);
     to.store(buffer, i, value);
     const long double stored = to.load(buffer, i);
-    if (from.is_float ? std::isinf(stored) != std::isinf(value) : stored != value) {
+    if (from.is_float ? std::isfinite(stored) != std::isfinite(value) : stored != value) {
       refuse("{} is {} and holds {:.20g}, which the model's type, {}, cannot; keep to that type's range",
              place, from.name, value, to.name);
     }
@@ -70,7 +70,9 @@ void match_names(std::vector<Array>& arrays, const std::vector<std::string>& nam
 void copy(const Array& array, const TensorInfo& tensor, const std::string& file, std::byte* buffer,
           Progress& progress) {
   const std::string place = fmt::format("'{}' in {}", array.name, file);
-  if (array.dtype == tensor.dtype) {
+  if (array.dtype == kUntypedByte && !element_type(tensor.dtype).is_narrow)
+    refuse("{} holds untyped bytes, but the model takes {}; convert it with .astype", place, tensor.dtype);
+  if (array.dtype == tensor.dtype || array.dtype == kUntypedByte) {
     std::ranges::copy(array.data.view(), buffer);
     return;
   }

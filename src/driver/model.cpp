@@ -4,6 +4,7 @@
 
 #include "import/onnx/import.h"
 #include "import/tflite/import.h"
+#include "passes/passes.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -92,13 +93,18 @@ ir::Graph load_model(const ModelSource& source, const target::Configuration& con
   refuse_placeholder(source.path, map_file(source.path));
   const Format& format = format_of(source);
   import::InputShapes shapes = source.input_shapes;
-  ir::Graph graph = format.import(source.path, shapes);
+  const auto read = [&] {
+    ir::Graph graph = format.import(source.path, shapes);
+    if (format.name == "onnx") passes::use_integers(graph, configuration.target);
+    return graph;
+  };
+  ir::Graph graph = read();
   if (!needs_fixed_shapes(configuration)) return graph;
   if (const std::vector<std::string> pinned = pin_batch(graph, source, shapes); !pinned.empty()) {
     progress.notice(fmt::format("compiling '{}' for a batch size of 1; --input-shapes chooses another",
                                 fmt::join(pinned, "', '")));
     graph = {};  // frees the weights before they are read again
-    graph = format.import(source.path, shapes);
+    graph = read();
   }
   for (const ir::Port& output : graph.outputs) {
     if (const ir::Shape& shape = graph[output.tensor].shape; !ir::static_shape(shape)) {

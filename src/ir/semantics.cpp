@@ -212,6 +212,7 @@ void reinterpret(DType from, DType to, const Cell* in, std::span<Cell> out) {
 /// Calls `action` with a value of the C++ type in which `dtype` is stored.
 template <class Action>
 void with_storage_type(DType dtype, Action action) {
+  if (is_narrow(dtype)) return action(uint8_t{});
   switch (dtype) {
     case DType::I8: return action(int8_t{});
     case DType::I16: return action(int16_t{});

@@ -110,14 +110,17 @@ Tensor map(const Tensor& a, const Tensor& b, const Tensor& c, const Ternary& fun
   });
 }
 
-Tensor cast(DType to, const Tensor& x) {
+Tensor cast(DType to, const Tensor& x, const Narrowing& how) {
   if (x.dtype() == to) return x;
   if (to == DType::Bool) return map(widened(x), [](const Expr& value) { return not_equal(value, 0); });
-  return map(x, [&](const Expr& value) { return ir::cast(to, value); });
+  return map(x, [&](const Expr& value) {
+    return is_narrow(to) ? encode(to, value, how) : ir::cast(to, decode(value));
+  });
 }
 
 Tensor widened(const Tensor& x) {
-  if (x.dtype() != DType::F16 && x.dtype() != DType::BF16) return x;
+  if (is_narrow(x.dtype())) return map(x, decode);
+  if (!is_half(x.dtype())) return x;
   return map(x, [](const Expr& value) { return ir::cast(DType::F32, value); });
 }
 

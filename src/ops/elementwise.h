@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/common.h"
+#include "ops/narrow.h"
 
 namespace ingot::ops {
 
@@ -20,8 +21,8 @@ Tensor map(const Tensor& x, const Unary& function);
 Tensor map(const Tensor& a, const Tensor& b, const Binary& function);
 Tensor map(const Tensor& a, const Tensor& b, const Tensor& c, const Ternary& function);
 
-Tensor cast(DType to, const Tensor& x);
-/// A 16-bit float tensor as float32, and any other as it is.
+Tensor cast(DType to, const Tensor& x, const Narrowing& how = {});
+/// A tensor of 16-bit floats or of a narrow type in one that has arithmetic, and any other as it is.
 Tensor widened(const Tensor& x);
 /// Adds a vector along the last axis.
 Tensor add_bias(const Tensor& x, const Tensor& bias);

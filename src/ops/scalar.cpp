@@ -83,6 +83,10 @@ Expr shift_right(const Expr& x, const Expr& count) {
   return select(is_valid_shift(count), x >> (count & (bits_of(x) - 1)), sign_fill);
 }
 
+Expr shift_right_to_even(const Expr& x, const Expr& count) {
+  return (x + ((x >> count) & 1) + ((like(x, 1) << (count - 1)) - 1)) >> count;
+}
+
 Expr log1p(const Expr& x) {
   // The quotient undoes the rounding of the sum.
   const Expr sum = x + 1;

@@ -15,6 +15,8 @@ Expr leaky_relu(const Expr& x, const Expr& slope);
 /// Of integers, by any count: a negative or large one shifts every bit out.
 Expr shift_left(const Expr& x, const Expr& count);
 Expr shift_right(const Expr& x, const Expr& count);
+/// Divides a signed integer by 2^count, where the count is 1 or more, and rounds half to even.
+Expr shift_right_to_even(const Expr& x, const Expr& count);
 
 Expr log1p(const Expr& x);
 Expr expm1(const Expr& x);

@@ -36,6 +36,14 @@ int64_t element_estimate(const Shape& shape) { return estimate(element_count(sha
 
 int64_t byte_estimate(const Node& node) { return element_estimate(node.shape) * size_of(node.dtype); }
 
+std::vector<std::string> merged_layers(const Node& producer, const Node& consumer) {
+  std::vector<std::string> layers = producer.layers;
+  for (const std::string& layer : consumer.layers) {
+    if (std::ranges::find(layers, layer) == layers.end()) layers.push_back(layer);
+  }
+  return layers;
+}
+
 Bindings bind_axes(const Node& node, const Indices& outputs, const Indices& steps) {
   Bindings bindings = ir::bind(node.axes(), outputs);
   bindings.merge(ir::bind(node.reduction_axes(), steps));

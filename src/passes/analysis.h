@@ -19,6 +19,8 @@ bool reads_only_constants(const std::vector<bool>& constant, const ir::Expr& exp
 int64_t element_estimate(const ir::Shape& shape);
 int64_t byte_estimate(const ir::Node& node);
 
+std::vector<std::string> merged_layers(const ir::Node& producer, const ir::Node& consumer);
+
 /// Binds a node's output axes and its reduction axes.
 ir::Bindings bind_axes(const ir::Node& node, const ir::Indices& outputs, const ir::Indices& steps);
 

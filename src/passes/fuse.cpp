@@ -29,14 +29,6 @@ std::vector<Expr> reads_of(const std::vector<Expr>& exprs, TensorId tensor) {
   return reads;
 }
 
-std::vector<std::string> merged_layers(const Node& producer, const Node& consumer) {
-  std::vector<std::string> layers = producer.layers;
-  for (const std::string& layer : consumer.layers) {
-    if (std::ranges::find(layers, layer) == layers.end()) layers.push_back(layer);
-  }
-  return layers;
-}
-
 class Fusion {
  public:
   Fusion(Graph& graph, int64_t max_layers) : graph_(graph), max_layers_(max_layers) {}

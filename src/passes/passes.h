@@ -8,6 +8,10 @@
 
 namespace ingot::passes {
 
+/// Gives ONNX's quantised layers, which are imported as float ones between dequantising and quantising, their
+/// integer form. That decides how they round, so it comes before the reference evaluator too.
+void use_integers(ir::Graph& graph, const target::Target& target);
+
 /// Removes repeated nodes, empty tensors and reductions of one term, and turns scalar constants into
 /// literals.
 void simplify(ir::Graph& graph);

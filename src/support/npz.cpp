@@ -20,11 +20,11 @@ struct ElementType {
   size_t size() const { return code[1] - '0'; }
 };
 
-// NumPy has no bfloat16 of its own, and saves the one from ml_dtypes as two untyped bytes.
-constexpr ElementType kTypes[] = {{"bool", "b1"},    {"int8", "i1"},    {"int16", "i2"},   {"int32", "i4"},
-                                  {"int64", "i8"},   {"uint8", "u1"},   {"uint16", "u2"},  {"uint32", "u4"},
-                                  {"uint64", "u8"},  {"float16", "f2"}, {"float32", "f4"}, {"float64", "f8"},
-                                  {"bfloat16", "V2"}};
+// NumPy saves the types of ml_dtypes as untyped bytes, but for one.
+constexpr ElementType kTypes[] = {
+    {"bool", "b1"},    {"int8", "i1"},    {"int16", "i2"},    {"int32", "i4"},       {"int64", "i8"},
+    {"uint8", "u1"},   {"uint16", "u2"},  {"uint32", "u4"},   {"uint64", "u8"},      {"float16", "f2"},
+    {"float32", "f4"}, {"float64", "f8"}, {"bfloat16", "V2"}, {"float8_e5m2", "f1"}, {kUntypedByte, "V1"}};
 
 [[noreturn]] void damaged() { refuse("its header is damaged"); }
 
@@ -101,7 +101,8 @@ Array parse_npy(const Bytes& file) {
 
 std::string npy_header(const Array& array) {
   const auto* type = std::ranges::find(kTypes, array.dtype, &ElementType::name);
-  INGOT_CHECK(type != std::end(kTypes));
+  if (type == std::end(kTypes) || type->code == "f1")  // which numpy.load would not take
+    type = std::ranges::find(kTypes, kUntypedByte, &ElementType::name);
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                    type->size() == 1 ? '|' : '<', type->code, fmt::join(array.shape, ", "),
                                    array.shape.size() == 1 ? "," : "");

@@ -133,8 +133,6 @@ std::string_view value_type(DType dtype) {
     case DType::I16: return "int16_t";
     case DType::I32: return "int32_t";
     case DType::I64: return "int64_t";
-    case DType::Bool:
-    case DType::U8: return "uint8_t";
     case DType::F16:
     case DType::BF16:
     case DType::U16: return "uint16_t";
@@ -143,6 +141,7 @@ std::string_view value_type(DType dtype) {
     case DType::F32: return "float";
     case DType::F64: return "double";
     case DType::Index: break;
+    default: return "uint8_t";  // also for Bool and the narrow types
   }
   bug("an Index has no C type until it is given a width");
 }

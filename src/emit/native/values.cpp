@@ -127,7 +127,7 @@ Value* ValueEmitter::constant(const Expr& expr) {
   if (expr.dtype() == DType::F16 || expr.dtype() == DType::BF16)
     return constant(ir::bitcast(DType::U16, expr));
   if (const std::optional<double> real = expr.as_float()) return llvm::ConstantFP::get(type_of(expr), *real);
-  return llvm::ConstantInt::get(type_of(expr), expr.attribute(), !ir::is_unsigned(expr.dtype()));
+  return llvm::ConstantInt::get(type_of(expr), expr.attribute(), ir::is_signed(expr.dtype()));
 }
 
 Value* ValueEmitter::lanewise(const Expr& expr) {

@@ -11,11 +11,29 @@ namespace onnx {
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto section :
-         {classical_operators, elementwise_operators, layer_operators, loop_operators, movement_operators,
-          packing_operators, pooling_operators, random_operators, recurrent_operators, reduction_operators,
-          resize_operators, sampling_operators, selection_operators, sequence_operators, signal_operators,
-          streaming_operators, training_operators, transformer_operators, value_operators}) {
+    for (const auto section : {classical_operators,
+                               elementwise_operators,
+                               layer_operators,
+                               loop_operators,
+                               microsoft_attention_operators,
+                               microsoft_fused_operators,
+                               microsoft_quantized_operators,
+                               movement_operators,
+                               packing_operators,
+                               pooling_operators,
+                               quantization_operators,
+                               random_operators,
+                               recurrent_operators,
+                               reduction_operators,
+                               resize_operators,
+                               sampling_operators,
+                               selection_operators,
+                               sequence_operators,
+                               signal_operators,
+                               streaming_operators,
+                               training_operators,
+                               transformer_operators,
+                               value_operators}) {
       all.merge(section());
     }
     return all;

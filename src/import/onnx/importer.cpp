@@ -136,8 +136,11 @@ void Importer::refuse_unsupported_operators() const {
             pending.push_back(&fallback.g().node());
         }
       } else if (operator_of(node) == nullptr && !is_branch(node)) {
-        const std::string domain = is_default_domain(node.domain()) ? "" : node.domain() + ".";
-        layers[domain + node.op_type()].push_back(layer_name(nodes, position));
+        if (node.domain() == "com.microsoft.nchwc" || node.domain() == "com.ms.internal.nhwc") {
+          refuse_with_remedy("ONNX Runtime saved this model in a layout for one kind of processor ({}). {}",
+                             node.domain(), "Use the original, or save it at the level ORT_ENABLE_EXTENDED.");
+        }
+        layers[full_type(node)].push_back(layer_name(nodes, position));
       }
     });
   }

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "import/errors.h"
-#include "ops/common.h"
+#include "ops/narrow.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -18,12 +18,35 @@ using ir::DType;
 constexpr int kExternalLocation = 1;
 
 /// Indexed by ONNX's number for the type.
-constexpr auto kTypeNames = std::to_array<std::string_view>(
-    {"undefined",      "float32",    "uint8",          "int8",       "uint16",    "int16",
-     "int32",          "int64",      "string",         "bool",       "float16",   "float64",
-     "uint32",         "uint64",     "complex64",      "complex128", "bfloat16",  "float8e4m3fn",
-     "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",
-     "float8e8m0",     "uint2",      "int2",           "float6e2m3", "float6e3m2"});
+constexpr auto kTypeNames = std::to_array<std::string_view>({"undefined",
+                                                             "float32",
+                                                             "uint8",
+                                                             "int8",
+                                                             "uint16",
+                                                             "int16",
+                                                             "int32",
+                                                             "int64",
+                                                             "string",
+                                                             "bool",
+                                                             "float16",
+                                                             "float64",
+                                                             "uint32",
+                                                             "uint64",
+                                                             "complex64",
+                                                             "complex128",
+                                                             "bfloat16",
+                                                             "float8_e4m3fn",
+                                                             "float8_e4m3fnuz",
+                                                             "float8_e5m2",
+                                                             "float8_e5m2fnuz",
+                                                             "uint4",
+                                                             "int4",
+                                                             "float4_e2m1fn",
+                                                             "float8_e8m0fnu",
+                                                             "uint2",
+                                                             "int2",
+                                                             "float6_e2m3fn",
+                                                             "float6_e3m2fn"});
 
 std::string_view text_of(const Bytes& bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -70,6 +93,18 @@ Bytes as_zeros_and_ones(const Bytes& flags) {
   return Bytes::own(std::move(bytes));
 }
 
+/// Gives each of `count` fields a byte of its own. They are packed from the lowest bit on.
+Bytes unpacked(const Bytes& packed, size_t count, size_t bits) {
+  std::vector<uint8_t> bytes(count);
+  for (size_t k = 0; k < count; ++k) {
+    const size_t first = k * bits / 8;
+    uint16_t pair = 0;
+    std::memcpy(&pair, packed.data() + first, std::min(sizeof pair, packed.size() - first));
+    bytes[k] = (pair >> (k * bits % 8)) & ((1 << bits) - 1);
+  }
+  return Bytes::own(std::move(bytes));
+}
+
 bool is_inside(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
@@ -79,7 +114,7 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
 DType to_dtype(int64_t code) {
   if (code <= 0 || code >= std::ssize(kTypeNames))
     refuse("there is no element type with the number {}", code);
-  for (int dtype = 0; dtype < static_cast<int>(DType::Index); ++dtype) {
+  for (int dtype = 0; dtype <= static_cast<int>(DType::U2); ++dtype) {
     if (name_of(static_cast<DType>(dtype)) == kTypeNames[code]) return static_cast<DType>(dtype);
   }
   ops::unsupported("the element type {}", kTypeNames[code]);
@@ -100,13 +135,17 @@ ir::Tensor ModelFile::constant(ir::Graph& graph, const proto::Tensor& tensor) {
   const DType dtype = to_dtype(tensor.data_type());
   const ir::Shape shape(tensor.dims().begin(), tensor.dims().end());
   ops::require_valid(shape);
-  const size_t size = *ir::element_count(shape).as_int() * ir::size_of(dtype);
+  const size_t count = *ir::element_count(shape).as_int();
+  const bool is_list = tensor.raw_data().empty() && tensor.data_location() != kExternalLocation;
+  const size_t bits = is_list && ops::bit_width(dtype) == 6 ? 8 : ops::bit_width(dtype);
+  const size_t size = (count * bits + 7) / 8;
   const Bytes data =
       tensor.data_location() == kExternalLocation ? external_data(tensor, size) : inline_data(tensor, dtype);
   if (data.size() != size) {
     refuse("the tensor '{}' has {} bytes, but {} {} takes {}", tensor.name(), data.size(), name_of(dtype),
            ir::to_string(shape), size);
   }
+  if (bits < 8) return graph.constant(dtype, shape, unpacked(data, count, bits));
   return graph.constant(dtype, shape, dtype == DType::Bool ? as_zeros_and_ones(data) : data);
 }
 

@@ -70,9 +70,10 @@ Tensor Node::number(int position) {
 }
 
 Tensor Node::real(int position) {
-  const DType type = input(position).dtype();
-  if (!is_float(type)) ops::unsupported("input {} as {}, and not a float,", position, name_of(type));
-  return operand(position);
+  const Tensor x = operand(position);
+  if (!is_float(x.dtype()))
+    ops::unsupported("input {} as {}, and not a float,", position, name_of(input(position).dtype()));
+  return x;
 }
 
 Tensor Node::whole(int position) {

@@ -92,10 +92,21 @@ Tensor where(Node& node) {
 }
 
 Tensor cast_to(Node& node, DType to) {
-  // These concern the 8-bit floats alone.
-  node.ignore("saturate");
-  node.ignore("round_mode");
-  return ops::cast(to, node.input(0));
+  using enum ops::Narrowing::Rounding;
+  return ops::cast(
+      to, node.input(0),
+      {node.flag("saturate", true), node.choice<ops::Narrowing::Rounding>(
+                                        "round_mode", {{"up", Up}, {"down", Down}, {"nearest", Nearest}})});
+}
+
+Tensor bit_cast(Node& node) {
+  const Tensor x = node.input(0);
+  const DType to = node.dtype("to");
+  if (ops::bit_width(to) != ops::bit_width(x.dtype()))
+    refuse("{} and {} differ in width", name_of(x.dtype()), name_of(to));
+  const auto stored = [](DType dtype) { return dtype == DType::Bool ? DType::U8 : dtype; };
+  return ops::cast(to, ops::map(ops::cast(stored(x.dtype()), x),
+                                [&](const Expr& value) { return bitcast(stored(to), value); }));
 }
 
 Tensor is_infinite(Node& node) {
@@ -213,6 +224,7 @@ OperatorTable elementwise_operators() {
       {"BitShift", bit_shift},
       {"Where", where},
       {"Cast", [](Node& node) { return cast_to(node, node.dtype("to")); }},
+      {"BitCast", bit_cast},
       {"CastLike", [](Node& node) { return cast_to(node, node.input(1).dtype()); }},
 
       {"Relu", unary(&Node::number, [](const Expr& x) { return max(x, 0); })},

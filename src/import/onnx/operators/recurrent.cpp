@@ -1,11 +1,8 @@
 #include "ops/recurrent.h"
 
-#include <deque>
-
+#include "import/onnx/activations.h"
 #include "import/onnx/operators.h"
 #include "ops/movement.h"
-#include "ops/scalar.h"
-#include "support/text.h"
 
 namespace ingot::import::onnx {
 namespace {
@@ -22,42 +19,6 @@ constexpr int kLengths = 4;
 constexpr int kFirstState = 5;
 constexpr int kPeepholes = 7;
 
-/// The activations take their parameters from a list in turn, each only those that it has.
-class Parameters {
- public:
-  Parameters(Node& node, const std::string& name) {
-    if (node.has(name)) std::ranges::copy(node.reals(name), std::back_inserter(values_));
-  }
-
-  double next(double fallback) {
-    if (values_.empty()) return fallback;
-    const double value = values_.front();
-    values_.pop_front();
-    return value;
-  }
-
- private:
-  std::deque<float> values_;
-};
-
-ops::Unary activation_of(const std::string& spelling, Parameters& alphas, Parameters& betas) {
-  const std::string name = lower_case(spelling);
-  if (name == "sigmoid") return ir::sigmoid;
-  if (name == "tanh") return ir::tanh;
-  if (name == "softplus") return ops::softplus;
-  if (name == "relu") return [](const Expr& x) { return max(x, 0); };
-  if (name == "softsign") return [](const Expr& x) { return x / (abs(x) + 1); };
-  if (name == "elu") return [a = alphas.next(1)](const Expr& x) { return ops::elu(x, a); };
-  if (name == "leakyrelu") return [a = alphas.next(0.01)](const Expr& x) { return ops::leaky_relu(x, a); };
-  if (name == "thresholdedrelu") return [a = alphas.next(1)](const Expr& x) { return select(x > a, x, 0); };
-  if (name == "affine") return [a = alphas.next(1), b = betas.next(0)](const Expr& x) { return x * a + b; };
-  if (name == "scaledtanh")
-    return [a = alphas.next(1), b = betas.next(1)](const Expr& x) { return tanh(x * b) * a; };
-  if (name == "hardsigmoid")
-    return [a = alphas.next(0.2), b = betas.next(0.5)](const Expr& x) { return ops::hard_sigmoid(x, a, b); };
-  ops::unsupported("the activation '{}'", spelling);
-}
-
 /// Those of each direction. `clip` limits what the gates are given, but not an LSTM's cell.
 std::vector<Activations> activations_of(Node& node, const Names& defaults, size_t directions) {
   const Names names = node.has("activations") ? node.texts("activations") : Names();
@@ -65,8 +26,8 @@ std::vector<Activations> activations_of(Node& node, const Names& defaults, size_
   // An RNN's default names two, whatever its direction.
   if (!names.empty() && names.size() != count && !(count == 1 && names.size() == 2))
     refuse("it has {} activations, but needs {}", names.size(), count);
-  Parameters alphas(node, "activation_alpha");
-  Parameters betas(node, "activation_beta");
+  Parameters alphas = Parameters::listed(node, "activation_alpha");
+  Parameters betas = Parameters::listed(node, "activation_beta");
   const double limit = node.real_attribute("clip", std::numeric_limits<double>::infinity());
   std::vector<Activations> all(directions);
   for (size_t k = 0; k < count; ++k) {
