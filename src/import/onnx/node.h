@@ -68,6 +68,7 @@ class Node {
 
   bool has_input(int position) const { return position < input_count() && inputs_[position].defined(); }
   void ignore_input(int position) { used_inputs_.insert(position); }
+  /// For an operator that prepares its inputs, and then hands the node to another.
   void replace_input(int position, const Tensor& x);
   /// A tensor, or the stand-in for a sequence or an empty optional.
   Tensor value(int position);
@@ -75,8 +76,6 @@ class Node {
   /// A tensor of any type, as it is.
   Tensor input(int position);
   Tensor optional_input(int position) { return has_input(position) ? input(position) : Tensor(); }
-  /// For an operator that prepares its inputs, and then hands the node to another.
-  void replace_input(int position, const Tensor& x) { inputs_.at(position) = x; }
   /// An input for arithmetic. A 16-bit float comes as float32, and if it is the first input, the node's
   /// float32 outputs are rounded back to its type.
   Tensor operand(int position);
