@@ -6,6 +6,7 @@ import pytest
 from onnx_builder import MICROSOFT, Builder
 
 onnxruntime = pytest.importorskip("onnxruntime", reason="pip install onnxruntime to compare with it")
+onnxruntime.disable_telemetry_events()
 
 F32, I32, U8, I8 = np.float32, np.int32, np.uint8, np.int8
 BATCH, STEPS, HEADS, WIDTH = 2, 5, 4, 64

@@ -2,6 +2,7 @@
 #include "import/onnx/operators.h"
 #include "import/onnx/quantized.h"
 #include "ops/attention.h"
+#include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -274,11 +275,12 @@ Outputs group_query_attention(Node& node) {
 
 OperatorTable microsoft_attention_operators() {
   return {
-      {"com.microsoft.Attention", attention},
-      {"com.microsoft.QAttention", quantized_attention},
-      {"com.microsoft.MultiHeadAttention", multi_head_attention},
-      {"com.microsoft.GroupQueryAttention", group_query_attention},
-      {"com.microsoft.RotaryEmbedding", rotary_embedding},
+      {"com.microsoft.Attention", {attention, "no `do_rotary`, shared cache or 4-D mask"}},
+      {"com.microsoft.QAttention", {quantized_attention, "as Attention"}},
+      {"com.microsoft.MultiHeadAttention", {multi_head_attention, "no shared cache or `qk` output"}},
+      {"com.microsoft.GroupQueryAttention",
+       {group_query_attention, "no quantised or windowed cache, sinks, norms or `query_seqlens`"}},
+      {"com.microsoft.RotaryEmbedding", {rotary_embedding, "no packed batches or `scale`"}},
   };
 }
 

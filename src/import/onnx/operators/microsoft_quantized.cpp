@@ -198,8 +198,8 @@ OperatorTable microsoft_quantized_operators() {
       {"com.microsoft.QGemm", qgemm},
       {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
-      {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm},
-      {"com.microsoft.MatMulNBits", matmul_n_bits},
+      {"com.microsoft.DynamicQuantizeLSTM", {dynamic_quantize_lstm, "computed in float32"}},
+      {"com.microsoft.MatMulNBits", {matmul_n_bits, "no `g_idx`; computed in float32"}},
       {"com.microsoft.GatherBlockQuantized", gather_block_quantized},
   };
 }
