@@ -55,6 +55,12 @@ Expr expand_rounding_shift(const Expr& x, const Expr& bits) {
 }
 
 Expr safe_division(Op op, const Expr& a, const Expr& b) {
+  if (b.op() == Op::Broadcast) {  // one test serves all lanes, and gcc 12 crashes on Helium's for each
+    const Expr& divisor = b.arg(0);
+    const Expr negates = is_signed(a.dtype()) ? equal(divisor, -1) : ir::bool_const(false);
+    const Expr result = apply(op, {a, broadcast(select(equal(divisor, 0) | negates, 1, divisor), a.lanes())});
+    return op == Op::Div ? select(equal(divisor, 0), 0, select(negates, 0 - a, result)) : result;
+  }
   const Expr by_zero = equal(b, 0);
   const Expr unsafe = is_signed(a.dtype()) ? by_zero | (equal(b, -1) & equal(a, lowest(a.type()))) : by_zero;
   // Dividing by 1 instead gives the wrapped quotient, and both remainders.
