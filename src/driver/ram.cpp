@@ -55,7 +55,7 @@ class Chooser {
     setting_.alignment = memories.workspace_alignment;
     setting_.times = times_on(target);
 
-    other_bytes_ = kStackAllowance + whole.plan.state_bytes;
+    other_bytes_ = stack_allowance(target_) + whole.plan.state_bytes;
     for (const memory::Buffer& buffer : whole.storage.buffers) {
       const bool is_port = buffer.space == memory::Space::Input || buffer.space == memory::Space::Output;
       if (is_port && !memories.holds_ports) other_bytes_ += buffer.bytes.bounds().max;
@@ -89,7 +89,7 @@ class Chooser {
           "and "
           "state, and {} for the stack",
           workspace_of(*least) + other_bytes_, most_workspace + other_bytes_, workspace_of(*least),
-          other_bytes_ - kStackAllowance, kStackAllowance);
+          other_bytes_ - stack_allowance(target_), stack_allowance(target_));
     }
     return std::move(*least);
   }

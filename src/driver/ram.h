@@ -6,8 +6,8 @@
 
 namespace ingot::driver {
 
-/// What `--ram-limit` sets aside for the stack, whose size only the C compiler knows.
-constexpr int64_t kStackAllowance = 512;
+/// What `--ram-limit` sets aside for the stack, whose size only the C compiler knows. Vectors take more.
+inline int64_t stack_allowance(const target::Target& target) { return target.vector_bits > 0 ? 1024 : 512; }
 
 /// The aot program of the plan that the goal and the limits ask for. `graph` gets that plan's order and
 /// bands. Throws UserError, with the least that would do, if no plan is within the limits.

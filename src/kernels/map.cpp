@@ -28,6 +28,7 @@ class MapGenerator {
       : context_(context),
         nest_(nest),
         node_(nest.node),
+        term_(node_.term),
         tile_(node_.tile),
         panels_{node_.shape.back(), lanes, 1, !context.target.is_c},
         is_tiled_(context.target.is_c ? !context.is_portable : lanes > 1) {
@@ -90,7 +91,11 @@ class MapGenerator {
     if (context_.target.is_c ? windows_overlap() : node_.reduces() && tile_.size() > 1) {
       const int64_t extent = estimate(node_.shape.end()[-2]);
       const int64_t tiles = (extent + most_accumulators() - 1) / most_accumulators();
-      together = tile_.end()[-2] = (extent + tiles - 1) / tiles;
+      together = (extent + tiles - 1) / tiles;
+      for (int64_t even = together; has_open_rows() && 2 * even > together + 1; --even) {
+        if (extent % together != 0 && extent % even == 0) together = even;
+      }
+      tile_.end()[-2] = together;
     }
     const bool is_cheap = cost_of(node_.value) < (context_.target.is_c ? 4 : 2 * kAccumulators);
     if (node_.reduces() || is_cheap)
@@ -108,7 +113,57 @@ class MapGenerator {
     return (substitute(all_of(conditions), {{variable, index}}) & (index < node_.shape[axis])).is(1);
   }
 
+  /// As in a band over one dimension.
+  bool has_open_rows() const {
+    return context_.target.is_c && tile_.size() == 2 && !node_.shape.front().is_const() &&
+           static_shape(node_.reduction);
+  }
+
+  /// Whether a comparison holds for all terms of the tile from row `first`, if its worst corner can tell.
+  std::optional<Expr> holds_throughout(const Expr& condition, const Expr& first) const {
+    if ((condition.op() != Op::Lt && condition.op() != Op::Le) || contains(condition, node_.axes().back()))
+      return {};
+    Indices variables = node_.reduction_axes();
+    Shape extents = node_.reduction;
+    variables.push_back(node_.axes().front());
+    extents.emplace_back(tile_.front());
+    Indices corner;
+    for (const Expr& variable : variables) {
+      const std::optional<Expr> slope = stride_of(condition.arg(1) - condition.arg(0), variable);
+      if (!slope || !slope->is_const()) return {};
+      corner.push_back(slope->attribute() < 0 ? extents[corner.size()] - 1 : 0);
+    }
+    corner.back() = corner.back() + first;
+    return substitute(condition, ir::bind(variables, corner));
+  }
+
+  /// Which tiles are ragged or touch padding is known only at run time. Those are taken a row at a time.
+  void split_off_open_borders(const Expr& place) {
+    const int64_t height = tile_.front();
+    const Expr& rows = node_.shape.front();
+    Expr is_interior = (place + 1) * height <= rows;
+    if (const auto term = passes::as_padded_read(node_.term)) {
+      std::vector<Expr> rest;
+      for (const Expr& condition : conjuncts(term->inside)) {
+        const std::optional<Expr> holds = holds_throughout(condition, place * height);
+        holds ? void(is_interior = is_interior & *holds) : rest.push_back(condition);
+      }
+      term_ = select(all_of(rest), term->read, term->padding);
+    }
+    is_tile_whole_ = true;
+    builder_.branch(
+        is_interior, [&] { compute_row({place}); },
+        [&] {
+          term_ = node_.term;
+          tile_.front() = 1;
+          builder_.loop("row", place * height, min((place + 1) * height, rows), rows,
+                        [&](const Expr& row) { compute_row({row}); });
+        });
+  }
+
   void split_off_borders(Indices places) {
+    if (node_.reduces() && has_open_rows() && node_.tile.empty() && tile_.front() > 1)
+      return split_off_open_borders(places.front());
     if (!node_.reduces() || grid_.empty() || !grid_.back().is_const() || !is_tiled_)
       return compute_row(places);
     const int64_t tiles = grid_.back().attribute();
@@ -151,7 +206,7 @@ class MapGenerator {
       for (size_t axis = 0; axis < tile.size(); ++axis) {
         const bool first = indices[axis].is(0);
         indices[axis] = indices[axis] + places[axis] * tile[axis];
-        if (!first) valid = valid & (indices[axis] < node_.shape[axis]);
+        if (!first && !is_tile_whole_) valid = valid & (indices[axis] < node_.shape[axis]);
       }
       if (valid.is(0)) continue;
       for (const Lanes& lanes : vectors) {
@@ -203,8 +258,8 @@ class MapGenerator {
     for_each_index(looped, unrolled, [&](const Indices& outer) {
       std::vector<Indices> steps(unrolled ? window : 1, outer);
       for (size_t step = 0; unrolled && step < steps.size(); ++step) steps[step].emplace_back(step);
-      const std::optional<passes::PaddedRead> term = passes::as_padded_read(node_.term);
-      if (!term) return add_terms(points, steps, node_.term);
+      const std::optional<passes::PaddedRead> term = passes::as_padded_read(term_);
+      if (!term) return add_terms(points, steps, term_);
 
       // Padding that all of these terms have in common, such as a whole row of it, is one branch.
       std::vector<Expr> common;
@@ -271,6 +326,8 @@ class MapGenerator {
   const Context& context_;
   const Nest& nest_;
   const Node& node_;
+  Expr term_;  ///< without the padding that the present tile is known not to meet
+  bool is_tile_whole_ = false;
   std::vector<int64_t> tile_;
   Panels panels_;
   bool is_tiled_;

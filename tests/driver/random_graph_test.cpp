@@ -151,10 +151,10 @@ TEST(RandomNetworks, AgreeWithTheEvaluatorInBands) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const RandomGraph model = RandomGraph::network(seed);
     const std::vector<ir::Array> expected = ir::interpret(model.graph, model.inputs);
+    const bool vectorizes = seed % 3 == 0;
     CompileOptions options;
     options.configuration = target::configure(
-        {.pass_config = {seed % 3 == 0 ? "tir.disable_vectorize=0" : "tir.disable_vectorize=1"},
-         .goal = "ram"});
+        {.pass_config = {fmt::format("tir.disable_vectorize={}", !vectorizes)}, .goal = "ram"});
     CompileOptions unbanded = options;
     unbanded.disabled_passes = {"bands"};
     int64_t whole = 0;
@@ -165,7 +165,7 @@ TEST(RandomNetworks, AgreeWithTheEvaluatorInBands) {
     if (least >= whole) continue;
 
     const int64_t allowed = least + (whole - least) / (2 + seed % 5);
-    int64_t limit = allowed + kStackAllowance;
+    int64_t limit = allowed + stack_allowance({.vector_bits = vectorizes ? 128 : 0});
     for (const std::vector<ir::Array>* ports : {&model.inputs, &expected}) {
       for (const ir::Array& port : *ports) limit += std::ssize(port.data.view());
     }

@@ -23,13 +23,14 @@ def residual(model):
     x = model.conv(model.input([1, 30, 13, 2]), 12)
     trunk = model.conv(model.conv(x, 10, stride=(2, 2)), 10, dilation=(2, 1))
     x = model.arithmetic("ADD", trunk, model.conv(x, 10, (1, 1), stride=(2, 2)))
-    return model.conv(model.pool("MAX_POOL_2D", x, (3, 3), (1, 1)), 3, padding=VALID)
+    x = model.conv(model.pool("MAX_POOL_2D", x, (3, 3), (1, 1)), 3, padding=VALID)
+    return model.pool("AVERAGE_POOL_2D", x, (3, 3), (1, 1))
 
 
 def temporal(model):
     x = model.input([1, 1, 150, 3])
     for size, dilation in [(5, 1), (3, 4)]:
-        x = model.conv(model.conv(x, 22, (1, 1)), 22, (1, size), dilation=(1, dilation), groups="depthwise")
+        x = model.conv(model.conv(x, 46, (1, 1)), 46, (1, size), dilation=(1, dilation), groups="depthwise")
     return model.pool("AVERAGE_POOL_2D", x, (1, 7), (1, 5))
 
 
@@ -70,7 +71,9 @@ def test_bands_are_exact_in_half_the_workspace(workspace, run_package, tmp_path,
     assert_exact(run_package("module.tar", network.inputs), network.expected)
 
 
-@pytest.mark.parametrize(("core", "goal"), [("m0", "ram"), ("m4", "balanced"), ("m55", "ram")])
+@pytest.mark.parametrize(
+    ("core", "goal"), [("m0", "ram"), ("m4", "balanced"), ("m55", "balanced"), ("m55", "ram")]
+)
 @pytest.mark.parametrize("layers", [mobile, residual, temporal, flattened])
 def test_bands_are_exact_on_boards(workspace, run_package, tmp_path, layers, core, goal):
     network = Network(tmp_path, layers)

@@ -18,6 +18,9 @@ using namespace ir;
 /// The needs of each row are listed, which has to stay quick.
 constexpr int64_t kMostRows = 1 << 18;
 
+/// Overlapping windows share their loads, and in one dimension that takes several rows.
+constexpr int64_t kWindowsPerTile = 4;
+
 TensorId behind_reshapes(const Graph& graph, TensorId id) {
   while (graph[id].kind == NodeKind::Reshape) id = graph[id].operands.front();
   return id;
@@ -152,7 +155,9 @@ class Description {
 
   void choose_rows(Layer& layer) {
     const Node& node = graph_[layer.id];
-    const auto is_workable = [](const Expr& extent) { return !extent.is(0) && extent.attribute() <= kMostRows; };
+    const auto is_workable = [](const Expr& extent) {
+      return !extent.is(0) && extent.attribute() <= kMostRows;
+    };
     if (!std::ranges::all_of(node.shape, is_workable) || !std::ranges::all_of(node.reduction, is_workable) ||
         choose_reduced_rows(layer)) {
       return;
@@ -172,6 +177,7 @@ class Description {
     layer.axis = axis;
     layer.rows = node.shape[axis].attribute();
     layer.row_bytes = byte_estimate(node) / layer.rows;
+    if (layer.is_window && node.shape.size() == 2) layer.pixels_per_tile = kWindowsPerTile;
     layer.pixels_per_row =
         std::max<int64_t>(element_estimate(node.shape) / layer.rows / estimate(node.shape.back()), 1);
   }
