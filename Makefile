@@ -48,7 +48,7 @@ format: lint-packages $(VENV)/installed
 	$(VENV)/bin/ruff format
 	$(VENV)/bin/python scripts/lint_cpp.py --format
 
-bench: all bench-micro $(BENCH_VENV)/installed
+bench: python bench-micro $(BENCH_VENV)/installed
 	$(BENCH_VENV)/bin/python bench/run.py --ingot $(INGOT) $(BENCH_FLAGS)
 
 bench-micro: all test-packages $(VENV)/installed

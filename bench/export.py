@@ -1,8 +1,11 @@
 #!/usr/bin/env python3
-"""Exports timm models and MiniLM-L6 to FOLDER/NAME.onnx, each with an input in FOLDER/NAME.in.npz."""
+"""Puts models in FOLDER/NAME.onnx. Those of fixed shapes get an input in FOLDER/NAME.in.npz."""
 
 import argparse
 import contextlib
+import importlib
+import os
+import shutil
 import sys
 import warnings
 from collections.abc import Callable
@@ -12,12 +15,14 @@ import numpy as np
 import onnx
 import timm
 import torch
+from commands import HERE
+from huggingface_hub import hf_hub_download
 from matplotlib import cbook
 from PIL import Image
+from suites import DECODER, MINILM, OPEN_BATCH, OPEN_MINILM
 from torchvision.transforms import v2
 from transformers import BertConfig, BertModel
 
-MINILM = "MiniLM-L6"
 TOKENS = 128
 
 Inputs = dict[str, torch.Tensor]
@@ -106,8 +111,11 @@ def text_model(seeded: bool) -> Network:
 
 def export(name: str, folder: Path, seeded: bool, torchscript: bool) -> None:
     torch.manual_seed(0)
+    network = name.removesuffix(OPEN_BATCH)
     with torch.no_grad():
-        model, inputs, weights = text_model(seeded) if name == MINILM else image_model(name, seeded)
+        model, inputs, weights = text_model(seeded) if network == MINILM else image_model(network, seeded)
+    if network != name:
+        inputs = {key: torch.cat([value, value]) for key, value in inputs.items()}  # A size of 1 gets fixed.
     # The model appears last and whole, since its presence marks the export as done.
     partial = folder / f"{name}.partial"
     torch.onnx.export(
@@ -116,6 +124,7 @@ def export(name: str, folder: Path, seeded: bool, torchscript: bool) -> None:
         partial,
         input_names=list(inputs),
         output_names=["output"],
+        dynamic_axes={key: {0: "batch"} for key in inputs} if network != name else None,
         dynamo=not torchscript,
         external_data=False,
         verbose=False,
@@ -127,22 +136,48 @@ def export(name: str, folder: Path, seeded: bool, torchscript: bool) -> None:
     partial.rename(folder / f"{name}.onnx")
 
 
+def fetch_open_minilm(folder: Path) -> None:
+    partial = folder / f"{OPEN_MINILM}.partial"
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), partial)
+    partial.rename(folder / f"{OPEN_MINILM}.onnx")
+
+
+def export_decoder(folder: Path) -> None:
+    """As the tests of hub models do."""
+    os.environ["INGOT_EXPORTS"] = str(folder)
+    sys.path.append(str(HERE.parent / "tests" / "hub"))
+    exports = importlib.import_module("exports")
+    exports.exported(exports.distilgpt2, "dynamo")
+
+
+OTHERS = {OPEN_MINILM: fetch_open_minilm, DECODER: export_decoder}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="+", metavar="name", help=f"a timm model, or {MINILM}")
+    parser.add_argument(
+        "names",
+        nargs="+",
+        metavar="name",
+        help=f"a timm model or {MINILM}, with {OPEN_BATCH} for an open batch size; {' or '.join(OTHERS)}",
+    )
     parser.add_argument("--seeded", action="store_true", help="do not ask the hub for pretrained weights")
     parser.add_argument("--torchscript", action="store_true", help="use PyTorch's older exporter")
     args = parser.parse_args()
     for name in args.names:
-        if name != MINILM and not timm.is_model(name):
+        network = name.removesuffix(OPEN_BATCH)
+        if name not in OTHERS and network != MINILM and not timm.is_model(network):
             parser.error(f"{name} is not a timm model; timm.list_models() gives the names")
     args.folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
     with contextlib.redirect_stdout(sys.stderr):
         for name in args.names:
             print(f"exporting {name}")
-            export(name, args.folder, args.seeded, args.torchscript)
+            if name in OTHERS:
+                OTHERS[name](args.folder)
+            else:
+                export(name, args.folder, args.seeded, args.torchscript)
 
 
 if __name__ == "__main__":

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from commands import BUILD, Command, CommandError, log, output_of
 from compare import MismatchError
 from micro_networks import generate
 from micro_results import BASELINES, CORES, Figures, Result, markdown
 from numpy.typing import NDArray
-from run import BUILD, Command, CommandError, log, output_of
 from tflite_micro.python.tflite_micro import runtime
 
 CASES = [*BASELINES, "mcunet_vww", "kws_cnn_s"]

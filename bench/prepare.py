@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Readies an ONNX model for timing, and prints as JSON its files, the origin of its weights and its MACs.
 
-Inputs come from NAME.in.npz beside NAME.onnx, or else are seeded. A model with open dimensions is copied with
-the shapes of those inputs, so that all engines get the same static model.
+Inputs that are not given are seeded. A model with open dimensions is copied with the shapes of the inputs, so
+that all engines get the same static model.
 """
 
 import argparse
@@ -67,6 +67,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("work", type=Path, help="a folder for the files that are made")
+    parser.add_argument("--inputs", type=Path)
+    parser.add_argument("--macs", action="store_true", help="count them, which takes a run")
     args = parser.parse_args()
 
     model_path: Path = args.model
@@ -74,8 +76,8 @@ def main() -> None:
     constants = {tensor.name for tensor in model.graph.initializer}
     values = [value for value in model.graph.input if value.name not in constants]
 
-    inputs_path = model_path.with_suffix(".in.npz")
-    if not inputs_path.exists():
+    inputs_path = args.inputs
+    if not inputs_path:
         random = np.random.default_rng(0)
         seeded: dict[str, Any] = {value.name: seeded_input(value, random) for value in values}
         inputs_path = args.work / "inputs.npz"
@@ -95,7 +97,7 @@ def main() -> None:
         onnx.save(model, model_path)
 
     weights = next((entry.value for entry in model.metadata_props if entry.key == "weights"), "own")
-    macs = count_macs(model_path, inputs, args.work)
+    macs = count_macs(model_path, inputs, args.work) if args.macs else 0
     print(
         json.dumps({"model": str(model_path), "inputs": str(inputs_path), "weights": weights, "macs": macs})
     )

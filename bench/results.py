@@ -1,26 +1,40 @@
-"""What a run measured, and its Markdown table."""
+"""What a run measured, and its Markdown tables."""
 
 from dataclasses import dataclass, field
 from statistics import geometric_mean
 
-PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "ai-edge-litert": "LiteRT"}
 ENGINES = {"ingot": "ingot", **PEERS}
 
 
 @dataclass
-class ModelResult:
+class Row:
     name: str
     weights: str
-    gmac: float
-    compile_seconds: float
-    compile_megabytes: float
-    # By engine: the worst difference from ONNX Runtime, as a fraction of the largest output.
-    error: dict[str, float] = field(default_factory=dict)
-    # By thread count and engine: the tenth percentile of all samples.
-    ms: dict[int, dict[str, float]] = field(default_factory=dict)
+    gmac: float = 0
+    error: float = 0  # ingot's worst difference from the reference, as a share of the largest output.
+    ms: dict[str, float] = field(default_factory=dict)  # By engine, as is the next.
+    megabytes: dict[str, float] = field(default_factory=dict)
+    inexact: list[str] = field(default_factory=list)  # Peers whose outputs miss the tolerance.
 
-    def speedup(self, threads: int, peer: str) -> float:
-        return self.ms[threads][peer] / self.ms[threads]["ingot"]
+    def peer_ms(self) -> float:
+        return min(ms for engine, ms in self.ms.items() if engine in PEERS)
+
+    def speedup(self) -> float:
+        return self.peer_ms() / self.ms["ingot"]
+
+
+@dataclass
+class Section:
+    suite: str
+    title: str
+    threads: int
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # What was skipped or left out, and why.
+    failures: list[str] = field(default_factory=list)
+
+    def engines(self) -> list[str]:
+        return [engine for engine in ENGINES if any(engine in row.ms for row in self.rows)]
 
 
 @dataclass(frozen=True)
@@ -29,12 +43,8 @@ class Results:
     peak_gmacs: float
     versions: dict[str, str]
     compile_flags: str
-    threads: list[int]
     rounds: int
-    models: list[ModelResult]
-
-    def mean_speedup(self, threads: int, peer: str) -> float:
-        return geometric_mean(model.speedup(threads, peer) for model in self.models)
+    sections: list[Section]
 
 
 def threads_title(threads: int) -> str:
@@ -51,50 +61,60 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     )
 
 
-def models_table(results: Results) -> str:
-    header = ["Model", "Weights", "GMAC", "Compile, s", "Compile, MB", "ingot error", "OpenVINO error"]
-    rows = [
-        [
-            model.name,
-            model.weights,
-            f"{model.gmac:.3f}",
-            f"{model.compile_seconds:.1f}",
-            f"{model.compile_megabytes:.0f}",
-            f"{model.error['ingot']:.1e}",
-            f"{model.error['openvino']:.1e}",
-        ]
-        for model in results.models
-    ]
-    return table(header, rows)
+def digits(ms: float) -> str:
+    return f"{ms:.0f}" if ms >= 100 else f"{ms:#.3g}"
 
 
-def times_table(results: Results, threads: int) -> str:
-    header = ["Model", "Direct floor", *ENGINES.values(), *(f"vs {label}" for label in PEERS.values())]
+def compile_table(section: Section) -> str:
     rows = [
-        [
-            model.name,
-            f"{model.gmac / (results.peak_gmacs * threads) * 1e3:.3f}",
-            *(f"{model.ms[threads][engine]:.3f}" for engine in ENGINES),
-            *(f"{model.speedup(threads, peer):.2f}x" for peer in PEERS),
-        ]
-        for model in results.models
+        [row.name, f"{row.ms['ingot'] / 1e3:.1f}", f"{row.megabytes['ingot']:.0f}"] for row in section.rows
     ]
-    means = [f"{results.mean_speedup(threads, peer):.2f}x" for peer in PEERS]
-    return table(header, [*rows, ["Geometric mean", "", *([""] * len(ENGINES)), *means]])
+    return table(["Model", "Seconds", "Peak MB"], rows)
+
+
+def times_table(section: Section, peak_gmacs: float) -> str:
+    rows = section.rows
+    columns = {"Model": [row.name for row in rows]}
+    if any(row.gmac for row in rows):
+        columns["Weights"] = [row.weights for row in rows]
+        columns["Direct floor"] = [digits(row.gmac / peak_gmacs / section.threads * 1e3) for row in rows]
+    for engine in section.engines():
+        columns[ENGINES[engine]] = [
+            digits(row.ms[engine]) + "*" * (engine in row.inexact) if engine in row.ms else "" for row in rows
+        ]
+    for engine in rows[0].megabytes:
+        columns[f"{ENGINES[engine]}, MB"] = [f"{row.megabytes[engine]:.0f}" for row in rows]
+    columns["Error"] = [f"{row.error:.0e}" for row in rows]
+    columns["vs fastest"] = [f"{row.speedup():.2f}x" for row in rows]
+    summaries = {
+        "Geometric mean": geometric_mean(map(Row.speedup, rows)),
+        "Least": min(map(Row.speedup, rows)),
+    }
+    footer = [[label, *[""] * (len(columns) - 2), f"{value:.2f}x"] for label, value in summaries.items()]
+    return table(list(columns), [*map(list, zip(*columns.values(), strict=True)), *footer])
+
+
+def section_markdown(section: Section, peak_gmacs: float) -> str:
+    is_compile = section.suite == "compile"
+    parts = [f"## {section.title}" + ("" if is_compile else f", {threads_title(section.threads)}")]
+    if section.rows:
+        parts.append(compile_table(section) if is_compile else times_table(section, peak_gmacs))
+    if lines := [*(f"FAILED {failure}" for failure in section.failures), *section.notes]:
+        parts.append("\n".join(f"- {line}" for line in lines))
+    return "\n\n".join(parts) + "\n"
 
 
 def markdown(results: Results) -> str:
-    peers = " and ".join(f"{label} {results.versions[peer]}" for peer, label in PEERS.items())
+    peers = ", ".join(f"{label} {results.versions[peer]}" for peer, label in PEERS.items())
     flags = f" ingot compiled with `{results.compile_flags}`." if results.compile_flags else ""
-    parts = [
-        f"# ingot against {peers}",
+    head = (
+        f"# ingot against {peers}\n\n"
         f"{results.cpu}; one core's measured fp32 peak is {results.peak_gmacs:.0f} GMAC/s.{flags}\n"
         f"Times are milliseconds, the tenth percentile over {results.rounds} interleaved round(s). "
-        "Above 1x, ingot is faster.\n"
+        "Above 1x, ingot is faster than the fastest peer.\n"
+        "Every engine is called from Python, ingot too, and nothing is subtracted.\n"
         "The direct floor is MACs over the peak of that many cores.\n"
-        "An error is the worst difference from ONNX Runtime, as a fraction of the largest output.",
-        models_table(results),
-    ]
-    for threads in results.threads:
-        parts += [f"## {threads_title(threads)}", times_table(results, threads)]
-    return "\n\n".join(parts) + "\n"
+        "The error is ingot's worst difference from the reference, as a share of the largest output.\n"
+        "A peer with * misses the tolerance that ingot is held to, and still counts.\n"
+    )
+    return "\n".join([head, *(section_markdown(section, results.peak_gmacs) for section in results.sections)])
