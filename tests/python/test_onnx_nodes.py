@@ -113,6 +113,10 @@ def test_each_listed_refusal_has_a_case():
     assert set(REFUSALS) - set(map(refusal_of, CASES)) == set()
 
 
+def test_at_least_92_percent_pass():
+    assert sum(refusal_of(name) is None for name in CASES) >= 0.92 * len(CASES)
+
+
 def size_inputs(case):
     (node, *others) = case.model.graph.node
     positions = [] if others else SIZE_INPUTS.get(node.op_type, [])
