@@ -72,7 +72,11 @@ class Requantizer {
       if (factor.is_const() && offset.is_const()) return {};  // a function of one code, as any activation is
     }
     if (!std::ranges::all_of(steps_.terms, &Term::is_8_bit)) return {};
-    if (target_.is_c) return sum_in_fixed_point();
+    Expr reach = abs(precise(steps_.offset)) + 1;
+    for (const Term& term : steps_.terms) reach = reach + abs(precise(term.factor)) * 255;
+    const double most = coefficients_.largest(reach);
+    if (most >= std::ldexp(1.0, 30 - kLeastFractionBits)) return {};
+    if (target_.is_c) return sum_in_fixed_point(29 - std::ilogb(most));
     Expr sum = settled(steps_.offset);
     for (const Term& term : std::views::reverse(steps_.terms))
       sum = fma(cast(DType::F32, to_int32(term.code) - settled(term.zero)), settled(term.factor), sum);
@@ -151,12 +155,7 @@ class Requantizer {
     return clamped(select(sum < 0, -rounded, rounded) + zero_point_);
   }
 
-  Expr sum_in_fixed_point() const {
-    Expr reach = abs(precise(steps_.offset)) + 1;
-    for (const Term& term : steps_.terms) reach = reach + abs(precise(term.factor)) * 255;
-    const double most = coefficients_.largest(reach);
-    if (most >= std::ldexp(1.0, 30 - kLeastFractionBits)) return {};
-    const int bits = 29 - std::ilogb(most);
+  Expr sum_in_fixed_point(int bits) const {
     const auto fixed = [&](const Expr& real) {
       return to_int32(round(precise(real) * std::ldexp(1.0, bits)));
     };

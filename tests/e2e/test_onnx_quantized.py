@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from onnx_builder import Builder
+from onnx_builder import MICROSOFT, Builder
 
 TARGETS = ["llvm", "c"]
 F32 = np.float32
@@ -150,6 +150,23 @@ def test_a_bias_at_the_end_of_its_range(run_model, target):
     )
     model = b.model(b.QuantizeLinear(b.Gemm(x, w, bias), F32(0.5), np.int8(0)))
     np.testing.assert_array_equal(run_model(model, b.inputs, ["--target", target])[0], [[43, -43]] * 50)
+
+
+def test_fused_operators_without_onnx_runtime(run_model):
+    b = Builder()
+    x, skip, w, gain = b.floats(1, 5, 16), b.floats(1, 5, 16), b.floats(16, 48) / 4, b.floats(16)
+    packed, scales = b.codes(np.uint8, 6, 1, 8), b.floats(6)
+    y = b.Attention(b.input(x), w, np.zeros(48, F32), np.int32([3]), num_heads=2, domain=MICROSOFT)
+    y = b.SkipLayerNormalization(y, skip, gain, domain=MICROSOFT)
+    y = b.MatMulNBits(y, packed, scales, K=16, N=6, bits=4, block_size=16, domain=MICROSOFT)
+    [found] = run_model(b.model(b.QuickGelu(y, domain=MICROSOFT)), b.inputs)
+
+    q, k, v = (x[0] @ w).reshape(5, 3, 2, 8).transpose(1, 2, 0, 3)
+    shares = np.exp(q @ k[:, :3].mT / np.sqrt(8))
+    y = (shares / shares.sum(-1, keepdims=True) @ v[:, :3]).transpose(1, 0, 2).reshape(1, 5, 16) + skip
+    y = (y - y.mean(-1, keepdims=True)) / y.std(-1, keepdims=True) * gain
+    y = y @ (F32(np.stack([packed & 15, packed >> 4], -1)).reshape(6, 16) - 8).T * scales
+    np.testing.assert_allclose(found, y / (1 + np.exp(-1.702 * y)), atol=1e-4)
 
 
 def test_a_float_product_of_bytes_does_not_overflow(run_model):
