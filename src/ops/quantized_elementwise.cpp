@@ -153,8 +153,11 @@ Tensor quantized_total(const std::vector<Quantized>& terms,
   steps.reserve(terms.size());
   for (const Quantized& term : terms)
     steps.push_back(map(term.tensor, [&](const Expr& x) { return input.centered(x); }));
+  const Multiplier plain = {multiplier.significand, multiplier.exponent + bits};
   return map(add(steps), [&](const Expr& sum) {
-    return output.stored(rescale(sum - input.zero_point, multiplier, bits));
+    const Expr total = sum - input.zero_point;
+    const Expr has_room = abs(total) < 1 << (31 - bits);  // without it, TFLite Micro overflows
+    return output.stored(select(has_room, rescale(total, multiplier, bits), rescale(total, plain)));
   });
 }
 

@@ -186,6 +186,35 @@ def test_verify(ingot, small):
     assert json.loads(ingot("verify", "model.tflite", "--json").stdout)["layers"]
 
 
+@pytest.mark.parametrize("flags", [["--optimize", "ram"], ["--target-c-mcpu", "cortex-m4"]])
+def test_layers_between_a_read_and_an_assignment(ingot, tmp_path, flags):
+    """The state is an image, which goes through a chain of convolutions that may run in bands."""
+    m = Model(seed=6)
+    x = m.input([1, 24, 8, 4])
+    handle = m.handle("image")
+    old = m.add("READ_VARIABLE", [handle], m.like(x))
+    new = m.conv(m.conv(m.conv(m.arithmetic("ADD", old, x), 16), 16), 4)
+    new.scale, new.zero_point = old.scale, old.zero_point
+    m.add("ASSIGN_VARIABLE", [handle, new], [])
+    m.outputs = [m.pool("MAX_POOL_2D", m.arithmetic("SUB", new, old), size=(8, 8), stride=(8, 8))]
+    start = Model()
+    start.add("ASSIGN_VARIABLE", [start.handle("image"), start.constant(m.values(x.shape, "int8"))], [])
+    m.operators.insert(0, ("CALL_ONCE", [], [], "CallOnce", {"initSubgraphIndex": m.subgraph(start)}))
+    stream = Stream(tmp_path, m.to_bytes())
+    ingot("compile", "model.tflite", "--target", "c", *flags)
+    unpack(tmp_path)
+    run_application(tmp_path, stream.in_c("1") + "int main(void) { return !agrees(0, 100, 0, 0); }")
+
+
+def test_a_variable_cannot_change_its_shape(ingot, tmp_path):
+    m = Model(dtype="float32")
+    handle = m.handle("cache")
+    m.outputs = [m.add("READ_VARIABLE", [handle], m.tensor([2]))]
+    m.add("ASSIGN_VARIABLE", [handle, m.input([3])], [])
+    (tmp_path / "model.tflite").write_bytes(m.to_bytes())
+    assert "'cache' from float32[2] to float32[3]" in ingot("compile", "model.tflite", status=4).stderr
+
+
 def test_branches_and_loops_assign_variables(ingot, run_package, tmp_path):
     """for _ in range(3): if x > 0: total += x"""
     m, start, condition, body, adding, skipping = (Model(seed, "float32") for seed in range(6))

@@ -276,6 +276,16 @@ def sparse_weights(m):
 test_operator = case.as_test()
 
 
+def test_a_long_cumulative_sum_does_not_overflow(ingot, run_package, tmp_path):
+    m = Model()
+    x = m.input([200], scale=1, zero_point=0)
+    m.outputs = [m.add("CUMSUM", [x, 0], m.tensor([200], scale=100, zero_point=-128), "Cumsum")]
+    (tmp_path / "model.tflite").write_bytes(m.to_bytes())
+    ingot("compile", "model.tflite")
+    (y,) = run_package("module.tar", {x.name: np.full(200, 100, np.int8)})
+    np.testing.assert_array_equal(y, np.arange(1, 201) - 128)
+
+
 def test_local_response(ingot, run_package, tmp_path):
     """TFLite's reference kernel stops a channel short, unlike its usual one and TensorFlow."""
     m = Model(SEED, "float32")
