@@ -212,8 +212,10 @@ std::string to_string(const Function& function) {
   for (const Expr& parameter : function.parameters) {
     parameters.push_back(fmt::format("{}: {}", parameter.name(), to_string(parameter.type())));
   }
-  return fmt::format("function {}({}) {{\n{}}}\n", function.name, fmt::join(parameters, ", "),
-                     print_block(function.body, 1));
+  const std::string portable =
+      function.portable.empty() ? "" : "} or portably {\n" + print_block(function.portable, 1);
+  return fmt::format("function {}({}) {{\n{}{}}}\n", function.name, fmt::join(parameters, ", "),
+                     print_block(function.body, 1), portable);
 }
 
 std::string to_string(const Program& program) {

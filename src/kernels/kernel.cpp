@@ -174,10 +174,10 @@ Kernel generate(const Graph& graph, TensorId id, const Addressing& addressing, c
   if (target.is_c && has_vectors_or_dots(kernel.function.body)) {
     Kernel portable = dispatch({graph, target, operands, true}, nest);
     const KernelFrame& frame = kernel_frame();
-    const Bindings whole = {{frame.row_begin, 0},
-                            {frame.row_end, portable.split.rows},
-                            {frame.channel_begin, 0},
-                            {frame.channel_end, portable.split.channels}};
+    // An end that both bodies have stays a variable, so that steps of other sizes can share the kernel.
+    Bindings whole = {{frame.row_begin, 0}, {frame.channel_begin, 0}};
+    if (portable.split.rows != kernel.split.rows) whole[frame.row_end] = portable.split.rows;
+    if (portable.split.channels != kernel.split.channels) whole[frame.channel_end] = portable.split.channels;
     transform(portable.function.body, [&](const Expr& expr) { return substitute(expr, whole); });
     kernel.function.portable = std::move(portable.function.body);
     kernel.scratch_bytes = std::max(kernel.scratch_bytes, portable.scratch_bytes);

@@ -95,7 +95,7 @@ void cover_whole_output(Kernel& kernel) {
     for (ir::Launch* launch : kernel.launches) launch->arguments.push_back(launch->split.*size);
   }
   specialize(kernel.function->body, known);
-  specialize(kernel.function->portable, {});
+  specialize(kernel.function->portable, known);
 }
 
 class FunctionWriter {
@@ -126,7 +126,8 @@ class FunctionWriter {
   void operator()(const ir::Assign& assign) {
     std::string value = operands({assign.value})[0].text;
     const ir::Op op = assign.value.op();
-    const bool accumulates = (op == ir::Op::Add || op == ir::Op::Sub) && assign.value.arg(0) == assign.variable;
+    const bool accumulates =
+        (op == ir::Op::Add || op == ir::Op::Sub) && assign.value.arg(0) == assign.variable;
     if (accumulates && assign.value.dtype() == ir::DType::I32 && !prelude_.target().tune_cpu.empty()) {
       const char* name = assign.value.type().is_vector() ? "lanes_in_order" : "in_order";
       value = fmt::format("{}({})", prelude_.function(name, ir::DType::I32), value);
