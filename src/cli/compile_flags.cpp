@@ -6,7 +6,6 @@
 #include "cli/pass_names.h"
 #include "driver/list.h"
 #include "package/mlf/module.h"
-#include "support/error.h"
 
 namespace ingot::cli {
 namespace {
@@ -21,9 +20,6 @@ const std::vector<IgnoredFlags>& ignored_flags() {
   static const std::vector<IgnoredFlags> table = {
       {{"--tuning-records"}, "ingot chooses its kernels without tuning"},
       {{"--desired-layout", "--desired-layout-ops"}, "ingot chooses layouts by itself", true},
-      {{"--mixed-precision-ops", "--mixed-precision-calculation-type", "--mixed-precision-acc-type"},
-       "--mixed-precision is not given",
-       true},
       {{"--dump-offloads"}, "ingot offloads nothing; `ingot inspect` lists the kernels"},
       {{"--workspace-pools-clock-frequency-hz", "--workspace-pools-read-bandwidth-bytes-per-cycle",
         "--workspace-pools-write-bandwidth-bytes-per-cycle", "--workspace-pools-read-latency-cycles",
@@ -53,7 +49,8 @@ std::vector<Flag> CompileFlags::flags() {
       {"--disabled-pass", &disabled_passes_, "Any of: fuse, fold-scales, prune, winograd, bands", "PASS,..."},
       {"--pass-config", &choices_.pass_config, "See `ingot list passes`; repeatable", "NAME=VALUE"},
   };
-  for (const std::vector<Flag>& more : {firmware_flags(), registry_flags(), flags_of_tvm_alone()})
+  for (const std::vector<Flag>& more :
+       {precision_.flags(), firmware_flags(), registry_flags(), flags_of_tvm_alone()})
     all.insert(all.end(), more.begin(), more.end());
   return all;
 }
@@ -97,7 +94,7 @@ std::vector<Flag> CompileFlags::registry_flags() {
 }
 
 std::vector<Flag> CompileFlags::flags_of_tvm_alone() {
-  std::vector<Flag> all = {{"--mixed-precision", &mixed_precision_}};
+  std::vector<Flag> all;
   for (const IgnoredFlags& ignored : ignored_flags()) {
     for (const std::string& name : ignored.names) {
       all.push_back({.names = name, .value = &ignored_[name], .takes_several = ignored.takes_several});
@@ -110,19 +107,15 @@ bool CompileFlags::change_the_code() const {
   return choices_.target != "llvm" || !choices_.executor.empty() || !choices_.runtime.empty() ||
          !choices_.flags.empty() || !choices_.pass_config.empty() || !input_shapes_.empty() ||
          opt_level_ != "3" || !disabled_passes_.empty() || choices_.goal != "balanced" ||
-         !choices_.ram_limit.empty();
+         !choices_.ram_limit.empty() || precision_.is_on();
 }
 
 driver::CompileRequest CompileFlags::request() const {
-  if (mixed_precision_) {
-    refuse(
-        "ingot computes in the model's own precision; leave --mixed-precision out, or convert the model "
-        "first");
-  }
   driver::CompileRequest request = request_;
   request.model.input_shapes = parse_input_shapes(input_shapes_);
   driver::CompileOptions& options = request.options;
   options.configuration = target::configure(choices_);
+  precision_.apply(options);
   options.module_name = package::mlf::module_name(module_name_.value_or(options.module_name));
   std::vector<std::string>& notices = options.configuration.notices;
   options.disabled_passes = passes_to_disable(disabled_passes_, std::stoi(opt_level_), notices);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/precision_flags.h"
 #include "driver/compile.h"
 
 namespace ingot::cli {
@@ -32,7 +33,7 @@ class CompileFlags {
   std::optional<std::string> module_name_;
   std::string opt_level_ = "3";
   std::vector<std::string> disabled_passes_;
-  bool mixed_precision_ = false;
+  PrecisionFlags precision_;
   std::map<std::string, std::vector<std::string>> ignored_;  ///< the values of flags without effect
 };
 

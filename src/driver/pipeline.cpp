@@ -30,7 +30,10 @@ void fuse(ir::Graph& graph, const CompileOptions& options) {
 target::Target kernel_target(const CompileOptions& options) {
   target::Target target = options.configuration.target;
   // microTVM's users pass this to get C that builds, which ingot's always does.
-  if (options.configuration.passes.get<bool>("tir.disable_vectorize") && !target.is_c) target.vector_bits = 0;
+  if (options.configuration.passes.get<bool>("tir.disable_vectorize") && !target.is_c) {
+    target.vector_bits = 0;
+    target.mixes_precision = false;
+  }
   return target;
 }
 
@@ -54,6 +57,10 @@ const std::vector<GraphPass>& graph_passes() {
       {"fold-scales", [](ir::Graph& graph, const CompileOptions&) { passes::fold_scales(graph); }},
       {"prune", [](ir::Graph& graph,
                    const CompileOptions& options) { passes::prune_channels(graph, kernel_target(options)); }},
+      {"precision",
+       [](ir::Graph& graph, const CompileOptions& options) {
+         passes::lower_precision(graph, kernel_target(options), options.exact_layers);
+       }},
       {"winograd",
        [](ir::Graph& graph, const CompileOptions& options) {
          if (options.configuration.passes.get<bool>("ingot.winograd"))
@@ -82,7 +89,10 @@ const std::vector<GraphPass>& graph_passes() {
   return all;
 }
 
-void optimize(ir::Graph& graph, const CompileOptions& options, Progress& progress) {
+void optimize(ir::Graph& graph, CompileOptions options, Progress& progress) {
+  // Layouts make a pointwise convolution and a dense layer look alike.
+  if (!options.exact_products.empty())
+    options.exact_layers = passes::layers_with(graph, options.exact_products);
   for (const GraphPass& pass : graph_passes()) {
     progress.stage("optimising: " + pass.name);
     graph.work_for({});

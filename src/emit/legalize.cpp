@@ -69,7 +69,11 @@ Expr expand_instruction(const Expr& expr, const Capabilities& has) {
     case Op::Floor: return has.rounding ? expr : expand_floor(x[0]);
     case Op::Ceil: return has.rounding ? expr : -expand_floor(-x[0]);
     case Op::Sqrt: return has.sqrt ? expr : expand_sqrt(x[0]);
-    case Op::Cast: return expand_cast(expr.dtype(), x[0]);
+    case Op::Cast:
+      if (has.bfloat16 && expr.dtype() == DType::BF16 && x[0].dtype() == DType::F32 &&
+          expr.type().is_vector())
+        return expr;
+      return expand_cast(expr.dtype(), x[0]);
     case Op::SaturatingCast: return expand_saturating_cast(expr.dtype(), x[0]);
     case Op::DoublingHighMul:
       return has.is_c && expr.type().is_vector() ? expr : expand_doubling_high_mul(x[0], x[1]);
@@ -89,6 +93,7 @@ Capabilities Capabilities::of(const target::Target& target) {
   return {.fma = target.has_fma(),
           .rounding = target.is_aarch64() || target.has("sse4.1"),
           .sqrt = target.is_aarch64() || target.is_x86(),
+          .bfloat16 = target.mixes_precision,
           .is_c = target.is_c};
 }
 

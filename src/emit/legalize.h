@@ -5,6 +5,7 @@
 //     Fma, Floor, Ceil, Round or Sqrt that the target lacks. C keeps Fma and RoundingHighMul, for its prelude
 //     to spell by the core; only Helium's vectors keep DoublingHighMul.
 //   - float16 and bfloat16 are only moved, selected and bitcast, so they can be held as 16-bit integers.
+//     With mixed precision there are also Dots of bfloat16, and Casts to it.
 //   - Outside Index arithmetic, no Div or Rem divides by zero or overflows, and shift counts are in range.
 //   - The operand of a Cast from a float to an integer is a number that the integer type can hold, and
 //     there is no Cast from a float to Bool or Index.
@@ -21,6 +22,7 @@ struct Capabilities {
   bool fma = false;
   bool rounding = false;  ///< Floor, Ceil and Round
   bool sqrt = false;
+  bool bfloat16 = false;  ///< rounding a vector of float32 to it, with denormals as zero
   bool is_c = false;
 
   static Capabilities of(const target::Target& target);

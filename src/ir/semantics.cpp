@@ -44,22 +44,29 @@ struct HalfFormat {
 
   static HalfFormat of(DType dtype) { return dtype == DType::F16 ? HalfFormat{10, 15} : HalfFormat{7, 127}; }
   int infinity() const { return (2 * bias + 1) << fraction_bits; }
+  /// A normal number differs from its float64 in these alone.
+  int dropped_bits() const { return 52 - fraction_bits; }
+  uint64_t rebias() const { return static_cast<uint64_t>(1023 - bias) << 52; }
 
   uint16_t encode(double value) const {
     const int sign = std::signbit(value) ? 0x8000 : 0;
+    const uint64_t wide = std::bit_cast<uint64_t>(std::abs(value)) - rebias();
+    if (const auto field = static_cast<int>(wide >> 52); field > 0 && field <= 2 * bias) {
+      const uint64_t below_half = (uint64_t{1} << (dropped_bits() - 1)) - 1;
+      return sign | static_cast<int>((wide + below_half + (wide >> dropped_bits() & 1)) >> dropped_bits());
+    }
     if (std::isnan(value)) return sign | infinity() | 1 << (fraction_bits - 1);
     if (std::abs(value) >= std::ldexp(1.0, bias + 1)) return sign | infinity();
-    const int exponent = value == 0 ? 1 - bias : std::max(std::ilogb(value), 1 - bias);
-    // The leading one of `significand` adds the last 1 to the exponent, and a carry rounds it up.
-    const auto significand =
-        static_cast<int>(std::rint(std::ldexp(std::abs(value), fraction_bits - exponent)));
-    return sign | (((exponent + bias - 1) << fraction_bits) + significand);
+    return sign | static_cast<int>(std::rint(std::ldexp(std::abs(value), fraction_bits + bias - 1)));
   }
 
   double decode(uint16_t bits) const {
     const int magnitude = bits & 0x7FFF;
-    const int exponent = std::max(magnitude >> fraction_bits, 1);
-    double value = std::ldexp(magnitude - ((exponent - 1) << fraction_bits), exponent - bias - fraction_bits);
+    if (magnitude >> fraction_bits > 0 && magnitude < infinity()) {
+      const uint64_t wide = (static_cast<uint64_t>(magnitude) << dropped_bits()) + rebias();
+      return std::bit_cast<double>(wide | uint64_t{bits & 0x8000U} << 48);
+    }
+    double value = std::ldexp(magnitude, 1 - bias - fraction_bits);
     if (magnitude >= infinity()) value = magnitude == infinity() ? kInfinity : std::nan("");
     return bits & 0x8000 ? -value : value;
   }

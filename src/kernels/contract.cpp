@@ -236,8 +236,8 @@ class ContractGenerator {
       word = make(Op::Bitcast, group, {load(pointer, k, count)});
     } else {
       const int bits = 8 * size_of(unit_.term);
-      for (int i = 0; i < count; ++i)
-        word = word | (cast(group, element(k + i)) & ((1 << bits) - 1)) << i * bits;
+      const DType code = bits == 8 ? DType::U8 : DType::U16;
+      for (int i = 0; i < count; ++i) word = word | cast(group, bitcast(code, element(k + i))) << i * bits;
     }
     return make(Op::Bitcast, {unit_.term, unit_.lanes * unit_.depth}, {broadcast(word, unit_.lanes)});
   }

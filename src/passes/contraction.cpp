@@ -21,7 +21,8 @@ struct DotInstruction {
   int spare_registers;
 };
 
-constexpr std::array<DotInstruction, 7> kDotInstructions = {{
+constexpr std::array<DotInstruction, 8> kDotInstructions = {{
+    {"x86_64", "avx512bf16", 512, DType::BF16, DType::BF16, 2, 1},
     {"x86_64", "avx512vnni", 512, DType::U8, DType::I8, 4, 1},
     {"x86_64", "avxvnni", 256, DType::U8, DType::I8, 4, 1},
     {"x86_64", "avx512bw", 512, DType::I16, DType::I16, 2, 2},  // vpmaddubsw would saturate
@@ -49,9 +50,10 @@ template <class Accept>
 MacUnit find_unit(const Node& node, const target::Target& target, Accept accept) {
   const int lanes = lanes_of(target, node.accumulator_type);
   for (const DotInstruction& dot : kDotInstructions) {
-    if (node.accumulator_type == DType::I32 && dot.vector_bits == target.vector_bits &&
-        target.triple.starts_with(dot.architecture) && (dot.feature.empty() || target.has(dot.feature)) &&
-        accept(dot)) {
+    const bool sums_alike = is_float(dot.term) ? node.accumulator_type == DType::F32 && target.mixes_precision
+                                               : node.accumulator_type == DType::I32;
+    if (sums_alike && dot.vector_bits == target.vector_bits && target.triple.starts_with(dot.architecture) &&
+        (dot.feature.empty() || target.has(dot.feature)) && accept(dot)) {
       return {dot.term, dot.weight, lanes, dot.depth, dot.spare_registers};
     }
   }
@@ -89,7 +91,9 @@ int lanes_of(const target::Target& target, DType dtype) {
 }
 
 MacUnit choose_mac_unit(const Node& node, const target::Target& target, bool constant_weight) {
-  const auto holds = [](DType wide, DType narrow) { return range_of(wide).contains(range_of(narrow)); };
+  const auto holds = [](DType wide, DType narrow) {
+    return is_float(wide) ? wide == narrow : range_of(wide).contains(range_of(narrow));
+  };
   return find_unit(node, target, [&](const DotInstruction& dot) {
     // An 8-bit term changes its signedness by moving 128, which the weights' sums make up for.
     const bool shifts = size_of(dot.term) == 1 && size_of(node.term.dtype()) == 1 && constant_weight;

@@ -25,6 +25,8 @@ struct Variant {
   std::vector<Expr> filter_matrix;  ///< G, with three columns
 
   int64_t points() const { return outputs + 2; }
+  /// Of the products. F(4, 3) would magnify bfloat16's rounding too much.
+  DType operand_type(const Node& node) const { return outputs == 2 ? node.term.dtype() : DType::F32; }
 };
 
 Line input_for_2(const Line& d) { return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]}; }
@@ -77,12 +79,13 @@ Expr transform_square(Line (*transform)(const Line&), int64_t size,
 }
 
 /// Whether the node is [..., y, x, channel] over [3, 3, depth], with a window that moves one step at a time.
-bool is_candidate(const Node& node, const std::vector<bool>& constant) {
+bool is_candidate(const Node& node, const std::vector<bool>& constant, const target::Target& target) {
+  const bool is_mixed = target.mixes_precision && node.term.defined() && node.term.dtype() == DType::BF16;
   const std::optional<AxisRoles> roles = axis_roles(node);
   if (!roles || !roles->batches.empty() || roles->rows.size() < 2 || node.reduction.size() != 3 ||
-      !node.reduction[0].is(3) || !node.reduction[1].is(3) || node.term.dtype() != DType::F32 ||
-      node.accumulator_type != DType::F32 || node.weight.op() != Op::Read ||
-      !constant[tensor_of(node.weight)]) {
+      !node.reduction[0].is(3) || !node.reduction[1].is(3) ||
+      (node.term.dtype() != DType::F32 && !is_mixed) || node.accumulator_type != DType::F32 ||
+      !has_known_weights(constant, node)) {
     return false;
   }
   const auto slides = [&](const Expr& output, const Expr& tap) {
@@ -105,11 +108,13 @@ double estimate_cycles(const Node& node, const Variant* variant, const target::T
   const int64_t depth = estimate(node.reduction.back());
   const int64_t points = variant != nullptr ? variant->points() * variant->points() : 9;
 
-  const MacUnit unit = mac_unit_of(node, target);
+  const DType operands = variant != nullptr ? variant->operand_type(node) : node.term.dtype();
+  const MacUnit unit =
+      mac_unit_of({.term = cast(operands, node.term), .weight = cast(operands, node.weight)}, target);
   const double arithmetic = choose_tile(tiles, channels, variant != nullptr, unit, target).cycles *
-                            static_cast<double>(points * depth);
+                            static_cast<double>(points * depth) / unit.depth;
   const double memory =
-      static_cast<double>(points * depth * channels * size_of(node.dtype)) / kMemoryBytesPerCycle;
+      static_cast<double>(points * depth * channels * size_of(operands)) / kMemoryBytesPerCycle;
   const int64_t vectors = (depth + unit.lanes - 1) / unit.lanes + (channels + unit.lanes - 1) / unit.lanes;
   const double transforms = variant != nullptr ? static_cast<double>(tiles * points * vectors) : 0;
   return std::max(arithmetic, memory) + 0.3 * std::min(arithmetic, memory) +
@@ -122,12 +127,13 @@ Tensor transform_filters(Graph& graph, const Node& node, const Variant& variant)
   const auto combine = [&](const Expr& point, const std::function<Expr(int)>& tap) {
     return matrix({point, 0}) * tap(0) + matrix({point, 1}) * tap(1) + matrix({point, 2}) * tap(2);
   };
-  const Tensor filters = graph.tensor(tensor_of(materialize(graph, node.weight, node)));
+  const Tensor filters = graph.tensor(tensor_of(materialize(graph, cast(DType::F32, node.weight), node)));
   const Tensor half = graph.compute(
       {variant.points(), 3, filters.dim(2), filters.dim(3)},
       [&](const Indices& i) { return combine(i[0], [&](int y) { return filters({y, i[1], i[2], i[3]}); }); });
   return graph.compute({variant.points(), variant.points(), half.dim(2), half.dim(3)}, [&](const Indices& i) {
-    return combine(i[1], [&](int x) { return half({i[0], x, i[2], i[3]}); });
+    return cast(variant.operand_type(node),
+                combine(i[1], [&](int x) { return half({i[0], x, i[2], i[3]}); }));
   });
 }
 
@@ -152,9 +158,11 @@ void rewrite_convolution(Graph& graph, Node& node, const Variant& variant) {
           at[x] = i[x] * variant.outputs + column;
 
           const Expr needed = (at[y] < node.shape[y] + 2) & (at[x] < node.shape[x] + 2);
-          return select(needed, substitute(node.term, bind_axes(node, at, {0, 0, i.back()})), 0);
+          return cast(DType::F32,
+                      select(needed, substitute(node.term, bind_axes(node, at, {0, 0, i.back()})), 0));
         };
-        return transform_square(variant.transform_input, points, input, i[x + 1], i[x + 2]);
+        return cast(variant.operand_type(node),
+                    transform_square(variant.transform_input, points, input, i[x + 1], i[x + 2]));
       });
   patches.node().tile.assign(patches.rank(), 1);
   patches.node().tile[x + 1] = patches.node().tile[x + 2] = points;
@@ -194,7 +202,7 @@ void apply_winograd(Graph& graph, const target::Target& target) {
   const std::vector<Variant> all = variants();
   for (const TensorId id : graph.order()) {
     Node& node = graph[id];
-    if (constant[id] || !is_candidate(node, constant)) continue;
+    if (constant[id] || !is_candidate(node, constant, target)) continue;
     const auto cycles = [&](const Variant& variant) { return estimate_cycles(node, &variant, target); };
     const Variant& best = *std::ranges::min_element(all, {}, cycles);
     graph.work_for(node);

@@ -30,6 +30,7 @@ struct Target {
   int64_t l1_bytes = 0;       ///< of data, for one core
   int64_t l2_bytes = 0;
   Goal goal = Goal::Balanced;
+  bool mixes_precision = false;  ///< whether products may be of bfloat16, whose denormals then count as zero
 
   bool is_x86() const { return triple.starts_with("x86_64"); }
   bool is_aarch64() const { return triple.starts_with("aarch64"); }

@@ -21,6 +21,7 @@ struct Case {
   const char* instruction;  ///< a regular expression
   int least_count;
   Layer layer = Layer::Convolution;
+  bool mixes_precision = false;
 };
 
 /// The lines from each label to a jump back to it, unless they hold a whole loop with another label.
@@ -65,6 +66,7 @@ TEST_P(InnerLoop, IsAllInRegisters) {
   const Case& wanted = GetParam();
   CompileOptions options;
   options.configuration = target::configure({.target = std::string("llvm -mcpu=") + wanted.cpu});
+  options.configuration.target.mixes_precision = wanted.mixes_precision;
   options.dump_formats = {"asm"};
   Progress progress;
   const Build built = build(graph_of(wanted.layer, wanted.dtype), options, progress);
@@ -88,6 +90,7 @@ constexpr const char* kDotProduct = "cortex-a76 -mtriple=aarch64-linux-gnu";
 INSTANTIATE_TEST_SUITE_P(
     , InnerLoop,
     testing::Values(Case{"Avx512", "znver4", DType::F32, "vfmadd.*zmm", 24},
+                    Case{"Bfloat16", "znver4", DType::F32, "vdpbf16ps.*zmm", 24, Layer::Pointwise, true},
                     Case{"Avx2", "haswell", DType::F32, "vfmadd.*ymm", 12},
                     Case{"Sse2", "x86-64", DType::F32, "mulps.*xmm", 8},
                     Case{"Avx512Vnni", "znver4", DType::I8, "vpdpbusd.*zmm", 24},

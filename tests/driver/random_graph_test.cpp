@@ -74,6 +74,7 @@ std::vector<ir::Array> run_on_a_board(const RandomGraph& model, const CompileOpt
 
 void compare(const RandomGraph& model, const std::vector<ir::Array>& expected, CompileOptions options,
              int threads, int64_t* workspace_bytes = nullptr) {
+  const double tolerance = options.configuration.target.mixes_precision ? 3e-2 : 1e-4;
   std::string optimized;
   options.print_ir_after = {"bands"};
   options.print_ir = [&](std::string_view, const std::string& text) { optimized = text; };
@@ -88,7 +89,7 @@ void compare(const RandomGraph& model, const std::vector<ir::Array>& expected, C
     const std::vector<float> reference = ops::elements_in(expected[output].data);
     const float largest = std::abs(std::ranges::max(reference, {}, [](float x) { return std::abs(x); }));
     for (size_t i = 0; i < reference.size(); ++i) {
-      ASSERT_NEAR(found[i], reference[i], 1e-4 * largest + 1e-5)
+      ASSERT_NEAR(found[i], reference[i], tolerance * (largest + 0.1))
           << "element " << i << " of output " << output << " of\n"
           << ir::to_string(model.graph) << "optimised to\n"
           << optimized;
@@ -101,6 +102,7 @@ struct Setting {
   const char* target;
   std::vector<std::string> pass_config;
   const char* goal = "balanced";
+  bool mixes_precision = false;
 };
 
 class RandomGraphs : public testing::TestWithParam<Setting> {};
@@ -109,6 +111,7 @@ TEST_P(RandomGraphs, AgreeWithTheEvaluator) {
   CompileOptions options;
   options.configuration = target::configure(
       {.target = GetParam().target, .pass_config = GetParam().pass_config, .goal = GetParam().goal});
+  options.configuration.target.mixes_precision = GetParam().mixes_precision;
   for (const std::string& feature : options.configuration.target.features) {
     if (!target::configure().target.has(feature)) GTEST_SKIP() << "this CPU has no " << feature;
   }
@@ -126,6 +129,7 @@ INSTANTIATE_TEST_SUITE_P(, RandomGraphs,
                                          Setting{"Baseline", "llvm -mcpu=x86-64"},
                                          Setting{"Scalar", "llvm", {"tir.disable_vectorize=1"}},
                                          Setting{"Unfused", "llvm", {"relay.FuseOps.max_depth=1"}},
+                                         Setting{"Mixed", "llvm -mcpu=cooperlake", {}, "balanced", true},
                                          Setting{"Banded", "llvm", {}, "ram"}),
                          [](const auto& setting) { return setting.param.name; });
 

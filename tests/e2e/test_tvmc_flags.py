@@ -137,7 +137,7 @@ def test_downloads_have_limits(refusal, server, tmp_path):
         (["--target", "absent.json"], 4, "absent.json"),
         (["--target", "llvm -executor=aot"], 4, "use --executor"),
         (["--config", "absent"], 4, "absent.json"),
-        (["--mixed-precision"], 4, "the model's own precision"),
+        (["--mixed-precision-acc-type", "int8"], 2, "--mixed-precision-acc-type"),
         (["--pass-config", "tir.add_lower_pass=1,f"], 4, "may change results"),
         (["--disabled-pass", "pack"], 4, "only fuse, fold-scales, prune, winograd and bands"),
         (["--disabled-pass", "FuseOp"], 2, "did you mean 'FuseOps'?"),

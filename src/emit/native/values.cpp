@@ -1,5 +1,6 @@
 #include "emit/native/values.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
@@ -23,7 +24,8 @@ struct DotIntrinsic {
   bool multiplies = true;  ///< otherwise it adds up products of twice the terms' width
 };
 
-constexpr std::array<DotIntrinsic, 7> kDotIntrinsics = {{
+constexpr std::array<DotIntrinsic, 8> kDotIntrinsics = {{
+    {DType::BF16, 16, 2, "llvm.x86.avx512bf16.dpbf16ps.512", true},
     {DType::U8, 16, 4, "llvm.x86.avx512.vpdpbusd.512", true},
     {DType::U8, 8, 4, "llvm.x86.avx512.vpdpbusd.256", true},
     {DType::I16, 16, 2, "llvm.x86.avx512.pmaddw.d.512", false},
@@ -242,10 +244,20 @@ Value* ValueEmitter::convert(const Expr& expr) {
   const DType from = expr.arg(0).dtype();
   Value* value = emit(expr.arg(0));
   if (expr.dtype() == DType::Bool) return builder_.CreateIsNotNull(value);
+  if (expr.dtype() == DType::BF16) return round_to_bfloat16(value, expr.lanes());
   llvm::Type* type = type_of(expr);
   const auto opcode =
       llvm::CastInst::getCastOpcode(value, ir::is_signed(from), type, ir::is_signed(expr.dtype()));
   return builder_.CreateCast(opcode, value, type);
+}
+
+Value* ValueEmitter::round_to_bfloat16(Value* singles, int lanes) {
+  constexpr int kLanes = 16;
+  Value* all = builder_.CreateShuffleVector(singles, llvm::createSequentialMask(0, lanes, kLanes - lanes));
+  Value* rounded = builder_.CreateIntrinsic(
+      llvm::Function::lookupIntrinsicID("llvm.x86.avx512bf16.cvtneps2bf16.512"), {}, {all});
+  return builder_.CreateShuffleVector(builder_.CreateBitCast(rounded, stored_type({DType::BF16, kLanes})),
+                                      llvm::createSequentialMask(0, lanes, 0));
 }
 
 Value* ValueEmitter::address(const Expr& pointer, const Expr& index) {

@@ -40,6 +40,7 @@ class ValueEmitter {
   llvm::Value* combine_floats(ir::Op op, llvm::Value* a, llvm::Value* b);
   llvm::Value* divide_indices(const ir::Expr& expr, llvm::Value* a, llvm::Value* b);
   llvm::Value* convert(const ir::Expr& expr);
+  llvm::Value* round_to_bfloat16(llvm::Value* singles, int lanes);
   llvm::Value* address(const ir::Expr& pointer, const ir::Expr& index);
   llvm::Value* lane_mask(const ir::Expr& mask, int lanes);
   llvm::Value* load(const ir::Expr& expr);
