@@ -27,8 +27,8 @@ Outputs unique(Node& node) {
   const Tensor x = node.has("axis") ? node.operand(0) : ops::reshape(node.operand(0), {-1});
   const auto [values, firsts, inverse, counts] =
       ops::unique(x, node.axis(x.rank(), 0), node.flag("sorted", true), node.known());
-  return {values, ops::cast(DType::I64, firsts), ops::cast(DType::I64, inverse),
-          ops::cast(DType::I64, counts)};
+  return {ops::cast(node.input(0).dtype(), values), ops::cast(DType::I64, firsts),
+          ops::cast(DType::I64, inverse), ops::cast(DType::I64, counts)};
 }
 
 /// From a centre and two sides.
