@@ -76,7 +76,7 @@ def open_openvino(openvino: Any, args: argparse.Namespace) -> Binder:
         "INFERENCE_NUM_THREADS": args.threads,
     }
     request = openvino.Core().compile_model(args.model, "CPU", config).create_infer_request()
-    native = super(openvino.InferRequest, request)  # The subclass spends microseconds in Python.
+    native: Any = super(openvino.InferRequest, request)  # The subclass spends microseconds in Python.
 
     def bind(inputs: Inputs) -> Session:
         for name, array in inputs.items():

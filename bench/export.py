@@ -80,7 +80,7 @@ def image_model(name: str, seeded: bool) -> Network:
     model = (timm.create_model(name) if pretrained is None else pretrained).eval()
     config = timm.data.resolve_model_data_config(model)
     # A photograph, unlike noise, gives a trained network clearly ranked classes.
-    photo = Image.open(cbook.get_sample_data("grace_hopper.jpg"))
+    photo = Image.open(str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
     image = timm.data.create_transform(**config)(photo)
     if pretrained is None:
         seed_weights(model)
