@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
+set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build")
 project(ingot VERSION 0.1.0 LANGUAGES C CXX)
 
+option(INGOT_RUNTIME_ONLY "Build only the runtime and ingot-run, which need no other library" OFF)
 option(INGOT_TESTS "Build the tests" ON)
 option(INGOT_VERIFY_IR "Verify the IR after each pass" OFF)
 
@@ -16,13 +18,17 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition)
 add_link_options(LINKER:--as-needed)
 
+add_subdirectory(runtime)
+if(INGOT_RUNTIME_ONLY)
+  return()
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 
 # A folder may include only those before it; tests/project/test_layers.py reads this list.
 set(INGOT_FOLDERS support ir target ops import passes kernels memory executor emit package driver cli)
 
-add_subdirectory(runtime)
 foreach(folder IN LISTS INGOT_FOLDERS)
   add_subdirectory(src/${folder})
 endforeach()

@@ -13,8 +13,8 @@
 #include <fstream>
 #include <thread>
 
-#include "ingot/runtime.h"
 #include "runtime/cpu_features.h"
+#include "runtime/runtime.h"
 
 namespace ingot::runtime {
 

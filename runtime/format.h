@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::runtime {
 

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "ingot/runtime.h"
 #include "runtime/library.h"
 #include "runtime/mapping.h"
 #include "runtime/packed.h"
+#include "runtime/runtime.h"
 #include "runtime/thread_pool.h"
 
 namespace ingot::runtime {

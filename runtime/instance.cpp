@@ -41,11 +41,6 @@ void* reserve_slot(ingot_context* context, int64_t slot, int64_t bytes) {
   return static_cast<Context*>(context)->slots->reserve(slot, bytes);
 }
 
-void check_count(const char* what, size_t given, size_t expected) {
-  if (given == expected) return;
-  throw Error("the model has " + std::to_string(expected) + " " + what + ", not " + std::to_string(given));
-}
-
 }  // namespace
 
 class Instance::State {

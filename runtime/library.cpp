@@ -8,7 +8,7 @@
 #include <cstring>
 #include <string>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::runtime {
 

@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::runtime {
 

@@ -4,11 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "ingot/runtime.h"
 #include "runtime/format.h"
 #include "runtime/graph_executor.h"
 #include "runtime/library.h"
 #include "runtime/mapping.h"
+#include "runtime/runtime.h"
 #include "runtime/tar_index.h"
 
 namespace ingot::runtime {

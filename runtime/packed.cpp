@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::runtime {
 namespace {

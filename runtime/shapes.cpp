@@ -1,6 +1,7 @@
 #include "runtime/shapes.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 
 namespace ingot::runtime {
@@ -25,8 +26,7 @@ void check_input(size_t index, std::span<const TensorInfo> inputs, std::span<con
   const TensorInfo& input = inputs[index];
   const std::span<const int64_t> shape = given[index].shape;
   const auto contradiction = [&](const std::string& why) {
-    const TensorInfo actual{.shape = {shape.begin(), shape.end()}};
-    return Error("input '" + input.name + "' has shape " + actual.shape_text() + ", but the package takes " +
+    return Error("input '" + input.name + "' has shape " + shape_text(shape) + ", but the package takes " +
                  input.shape_text() + ": " + why);
   };
   if (shape.size() != input.shape.size()) {
@@ -70,6 +70,15 @@ bool Manifest::has_open_shapes() const {
   return std::ranges::any_of(inputs, is_open) || std::ranges::any_of(outputs, is_open);
 }
 
+std::string shape_text(std::span<const int64_t> shape) {
+  return TensorInfo{.shape = {shape.begin(), shape.end()}}.shape_text();
+}
+
+void check_count(const char* what, size_t given, size_t expected) {
+  if (given == expected) return;
+  throw Error("the model has " + std::to_string(expected) + " " + what + ", not " + std::to_string(given));
+}
+
 void check_shapes(std::span<const TensorInfo> inputs, std::span<const TensorView> given) {
   for (size_t i = 0; i < inputs.size(); ++i) check_input(i, inputs, given);
 }
@@ -78,6 +87,28 @@ int64_t size_of_dimension(std::string_view name, std::span<const TensorInfo> inp
                           std::span<const TensorView> given) {
   const Place first = first_use(name, inputs);
   return given[first.input].shape[first.axis];
+}
+
+CompletedShapes complete_shapes(std::span<const TensorInfo> inputs, const GivenShapes& given) {
+  std::map<std::string, int64_t> sizes;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& shape = given[i];
+    if (!shape || shape->size() != inputs[i].shape.size()) continue;
+    for (const OpenDimension& open : inputs[i].open_dimensions) sizes.emplace(open.name, (*shape)[open.axis]);
+  }
+  CompletedShapes result;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    std::vector<int64_t>& shape = result.shapes.emplace_back(given[i].value_or(inputs[i].shape));
+    if (given[i]) continue;
+    for (const OpenDimension& open : inputs[i].open_dimensions) {
+      const auto [size, is_new] = sizes.emplace(open.name, std::clamp<int64_t>(1, open.min, open.max));
+      shape[open.axis] = size->second;
+      if (!is_new) continue;
+      result.guesses +=
+          (result.guesses.empty() ? "" : ", ") + open.name + " = " + std::to_string(size->second);
+    }
+  }
+  return result;
 }
 
 }  // namespace ingot::runtime

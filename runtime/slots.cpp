@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::runtime {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ingot/runtime.h"
 #include "runtime/mapping.h"
+#include "runtime/runtime.h"
 
 namespace ingot::runtime {
 namespace {

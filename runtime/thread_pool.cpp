@@ -17,9 +17,9 @@
 #include <system_error>
 #include <thread>
 
-#include "ingot/runtime.h"
 #include "runtime/cpu.h"
 #include "runtime/partition.h"
+#include "runtime/runtime.h"
 
 namespace ingot::runtime {
 namespace {

@@ -11,7 +11,7 @@ case "$1" in
               libgmock-dev libgtest-dev librapidcheck-dev"
     ;;
   test) packages="clang-19 libclang-rt-19-dev gcc-arm-none-eabi libnewlib-arm-none-eabi gcc-riscv64-unknown-elf
-                  qemu-system-arm qemu-system-misc qemu-user" ;;
+                  g++-aarch64-linux-gnu qemu-system-arm qemu-system-misc qemu-user" ;;
   lint) packages="clang-format-19 clang-tidy-19" ;;
   *)
     echo "usage: $0 build|test|lint" >&2

@@ -75,7 +75,9 @@ def main() -> int:
 
     everything = (path for folder in SOURCE_FOLDERS for path in (ROOT / folder).rglob("*"))
     files = [
-        path.resolve() for path in args.files or everything if path.suffix in (".c", ".cc", ".cpp", ".h")
+        path.resolve()
+        for path in args.files or everything
+        if path.suffix in (".c", ".cc", ".cpp", ".h", ".hpp")
     ]
     mode = ["-i"] if args.format else ["--dry-run", "--Werror"]
     status = subprocess.run(["clang-format-19", *mode, *files], stdin=subprocess.DEVNULL).returncode
@@ -84,7 +86,7 @@ def main() -> int:
 
     PASSED.mkdir(parents=True, exist_ok=True)
     deadline = time.monotonic() + args.seconds
-    sources = newest_first([path for path in files if path.suffix != ".h"])
+    sources = newest_first([path for path in files if path.suffix not in (".h", ".hpp")])
     with ThreadPoolExecutor(args.jobs) as pool:
         results = list(pool.map(lambda source: tidy(source, deadline), sources))
     print(f"clang-tidy: {results.count(True)} files passed, {results.count(False)} failed")

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::python {
 

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::python {
 

@@ -5,8 +5,8 @@
 #include "driver/library.h"
 #include "driver/pipeline.h"
 #include "driver/ports.h"
-#include "driver/stopwatch.h"
 #include "package/mlf/archive.h"
+#include "runtime/stopwatch.h"
 #include "support/error.h"
 #include "support/files.h"
 
@@ -66,7 +66,7 @@ Build build_package(const CompileRequest& request, Progress& progress) {
 std::vector<std::string> dump_formats() { return {"relay", "tir", "ll", "asm", "c"}; }
 
 CompileResult compile(const CompileRequest& request, Progress& progress) {
-  const Stopwatch stopwatch;
+  const runtime::Stopwatch stopwatch;
   check_output(request);
   Files archive;
   if (request.append && exists(request.output)) archive = package::mlf::read_archive(request.output);

@@ -7,7 +7,7 @@
 
 #include "driver/model.h"
 #include "driver/options.h"
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::driver {
 

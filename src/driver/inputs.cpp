@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <optional>
 #include <random>
 
@@ -80,37 +79,6 @@ void copy(const Array& array, const TensorInfo& tensor, const std::string& file,
   progress.notice(fmt::format("converted {} from {} to {}", place, array.dtype, tensor.dtype));
 }
 
-using Shapes = std::vector<std::optional<std::vector<int64_t>>>;
-
-// Gives a shape to each input that has none.
-std::vector<Input> complete_shapes(const std::vector<TensorInfo>& tensors, const Shapes& given,
-                                   Progress& progress) {
-  std::map<std::string, int64_t> sizes;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const auto& shape = given[i];
-    if (!shape || shape->size() != tensors[i].shape.size()) continue;
-    for (const runtime::OpenDimension& open : tensors[i].open_dimensions) {
-      sizes.emplace(open.name, (*shape)[open.axis]);
-    }
-  }
-  std::vector<Input> inputs(tensors.size());
-  std::vector<std::string> guesses;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    inputs[i].shape = given[i].value_or(tensors[i].shape);
-    if (given[i]) continue;
-    for (const runtime::OpenDimension& open : tensors[i].open_dimensions) {
-      const auto [size, is_new] = sizes.emplace(open.name, std::clamp<int64_t>(1, open.min, open.max));
-      if (is_new) guesses.push_back(fmt::format("{} = {}", open.name, size->second));
-      inputs[i].shape[open.axis] = size->second;
-    }
-  }
-  if (!guesses.empty()) {
-    progress.notice(fmt::format("running with {}; --inputs or --input-shapes gives other sizes",
-                                fmt::join(guesses, ", ")));
-  }
-  return inputs;
-}
-
 }  // namespace
 
 std::vector<Input> prepare_inputs(const std::vector<TensorInfo>& tensors, const std::filesystem::path& file,
@@ -121,7 +89,7 @@ std::vector<Input> prepare_inputs(const std::vector<TensorInfo>& tensors, const 
   if (!file.empty()) arrays = read_arrays(file);
   match_names(arrays, names, file);
 
-  Shapes given(tensors.size());
+  runtime::GivenShapes given(tensors.size());
   for (const auto& [name, extents] : shapes) {
     std::vector<int64_t>& shape = given[import::position_of_input(name, names)].emplace();
     for (const import::Extent& extent : extents) {
@@ -138,7 +106,12 @@ std::vector<Input> prepare_inputs(const std::vector<TensorInfo>& tensors, const 
     }
     shape = array.shape;
   }
-  std::vector<Input> inputs = complete_shapes(tensors, given, progress);
+  const auto [completed, guesses] = runtime::complete_shapes(tensors, given);
+  if (!guesses.empty()) {
+    progress.notice(fmt::format("running with {}; --inputs or --input-shapes gives other sizes", guesses));
+  }
+  std::vector<Input> inputs(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) inputs[i].shape = completed[i];
   try {
     runtime::check_shapes(tensors, views_of(inputs));
   } catch (const runtime::Error& error) {

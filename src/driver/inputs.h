@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "import/input_shapes.h"
-#include "ingot/runtime.h"
 #include "runtime/mapping.h"
+#include "runtime/runtime.h"
 #include "support/progress.h"
 
 namespace ingot::driver {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "ingot/runtime.h"
 #include "ir/graph.h"
+#include "runtime/runtime.h"
 
 namespace ingot::driver {
 

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "driver/inputs.h"
-#include "ingot/runtime.h"
+#include "runtime/measure.h"
 #include "support/npz.h"
 
 namespace ingot::driver {
@@ -27,8 +28,7 @@ struct RunRequest {
   int number = 1;            ///< inferences in each sample
   int timeout_seconds = 60;  ///< for each inference of a C package
 
-  /// A single time of a few microseconds says little.
-  int profile_samples() const { return repeat < 10 ? 10 : repeat; }
+  int profile_samples() const { return std::max(repeat, runtime::kLeastProfileSamples); }
 };
 
 /// One inference on an emulated microcontroller.
@@ -40,11 +40,7 @@ struct BoardUsage {
   int64_t flash_bytes = 0;  ///< weights and code, with what that needs of libgcc
 };
 
-/// In one inference.
-struct StepCost {
-  double us = 0;  ///< the median, over all its calls; on a board an instruction is a nanosecond
-  int64_t calls = 0;
-};
+using runtime::StepCost;
 
 struct RunResult {
   runtime::Manifest manifest;
@@ -59,6 +55,6 @@ struct RunResult {
 
 RunResult run(const RunRequest& request, Progress& progress);
 
-double median(std::vector<double> values);
+using runtime::median;
 
 }  // namespace ingot::driver

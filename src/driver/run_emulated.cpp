@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "driver/glue.h"
-#include "driver/stopwatch.h"
 #include "driver/tools.h"
 #include "emit/native/link.h"
 #include "emit/native/native.h"
 #include "ingot/abi.h"
 #include "runtime/format.h"
 #include "runtime/shapes.h"
+#include "runtime/stopwatch.h"
 #include "runtime/tar_index.h"
 #include "support/error.h"
 #include "support/process.h"
@@ -96,7 +96,7 @@ class Emulation {
 
   RunResult run(const std::vector<Input>& inputs) {
     const std::string emulator = find_tool({"qemu-aarch64", "qemu-user"});
-    const Stopwatch stopwatch;
+    const runtime::Stopwatch stopwatch;
     write_loader();
     write_memory(inputs);
     const double preparing_ms = stopwatch.milliseconds();

@@ -5,11 +5,11 @@
 #include <cstring>
 
 #include "driver/boards.h"
-#include "driver/stopwatch.h"
 #include "driver/toolchain.h"
 #include "emit/c/emit.h"
 #include "package/mlf/archive.h"
 #include "runtime/harness/harness.h"
+#include "runtime/stopwatch.h"
 #include "support/error.h"
 #include "support/process.h"
 #include "target/configuration.h"
@@ -123,7 +123,7 @@ class Session {
   RunResult run() {
     toolchain_ = board_ ? board_toolchain(*board_) : host_toolchain();
     write_inputs();
-    const Stopwatch stopwatch;
+    const runtime::Stopwatch stopwatch;
     build_model();
     build_program("main.c", samples_, request_.number);
     const double build_ms = stopwatch.milliseconds();

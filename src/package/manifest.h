@@ -3,7 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::package {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "ingot/runtime.h"
 #include "package/graph_files.h"
+#include "runtime/runtime.h"
 #include "support/bytes.h"
 
 namespace ingot {

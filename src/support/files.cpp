@@ -10,8 +10,8 @@
 #include <cstring>
 #include <random>
 
-#include "ingot/runtime.h"
 #include "runtime/mapping.h"
+#include "runtime/runtime.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -5,7 +5,7 @@
 #include <future>
 #include <vector>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot {
 

@@ -13,7 +13,7 @@ FOLDERS = [
 FIRMWARE_FOLDERS = [ROOT / "runtime/crt", ROOT / "runtime/harness"]  # their tests build them alone
 LLVM_FOLDERS = {"target", "emit"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])(.+)[>"]', re.MULTILINE)
-SYSTEM_HEADER = re.compile(r"\w+|(sys|linux)/\w+\.h|(cpuid|dlfcn|fcntl|sched|stdint|unistd)\.h")
+SYSTEM_HEADER = re.compile(r"\w+|(sys|linux)/\w+\.h|(cpuid|dlfcn|fcntl|getopt|sched|stddef|stdint|unistd)\.h")
 
 
 def is_allowed(folder, bracket, header):
@@ -29,7 +29,7 @@ def is_allowed(folder, bracket, header):
 
 def sources(folder):
     roots = [ROOT / "runtime", ROOT / "include"] if folder == "runtime" else [ROOT / "src" / folder]
-    paths = [path for root in roots for path in root.rglob("*") if path.suffix in (".c", ".cpp", ".h")]
+    paths = [path for root in roots for path in root.rglob("*") if path.suffix in (".c", ".cpp", ".h", ".hpp")]
     return [path for path in paths if not any(map(path.is_relative_to, FIRMWARE_FOLDERS))]
 
 

@@ -1,7 +1,7 @@
 #include "runtime/json.h"
 
 #include "fixtures/errors.h"
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 
 namespace ingot::runtime {
 namespace {

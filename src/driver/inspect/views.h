@@ -4,7 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "ingot/runtime.h"
+#include "runtime/runtime.h"
 #include "support/files.h"
 
 namespace ingot {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ingot/runtime.h"
 #include "package/package.h"
+#include "runtime/runtime.h"
 #include "support/files.h"
 
 namespace ingot::package::mlf {

@@ -1,8 +1,5 @@
-// Loads and runs compiled packages. It needs only libc and libstdc++.
-//
-//   ingot::runtime::Package package("module.tar");
-//   ingot::runtime::Instance instance(package);
-//   outputs = instance.run(inputs);
+// Loads and runs compiled packages. The compiler and ingot-run use this directly; other programs have
+// ingot/ingot.h, which is stable.
 #pragma once
 
 #include <cstddef>

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace ingot::driver {
+namespace ingot::runtime {
 
 /// Starts when it is made.
 class Stopwatch {
@@ -15,4 +15,4 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-}  // namespace ingot::driver
+}  // namespace ingot::runtime

@@ -1,0 +1,36 @@
+// NumPy's file of one array.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::runtime {
+
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
+constexpr std::string_view kNpySuffix = ".npy";
+
+struct Npy {
+  std::string dtype;  ///< NumPy's name, such as "float32"
+  std::vector<int64_t> shape;
+  std::span<const std::byte> stored;  ///< the elements, within the file
+  size_t element_size = 0;
+  bool is_big_endian = false;
+  bool is_column_major = false;
+
+  /// Whether the stored elements are row-major and little-endian.
+  bool is_plain() const { return !is_big_endian && !is_column_major; }
+  /// Copies them in that form.
+  void copy_to(std::byte* destination) const;
+};
+
+/// Throws Error, which calls the file "it".
+Npy parse_npy(std::span<const std::byte> file);
+
+/// What comes before the elements.
+std::string npy_header(std::string_view dtype, std::span<const int64_t> shape);
+
+}  // namespace ingot::runtime
