@@ -119,12 +119,14 @@ Tensor requantize(ir::Graph& graph, const Shape& shape, const ir::ElementFunctio
 }
 
 Expr round_to_steps(const Expr& x) {
-  const Expr bounded = clamp(x, -(1 << 17), 1 << 17);
+  constexpr int kMostSteps = 1 << 17;
+  const Expr bounded = clamp(x, -kMostSteps, kMostSteps);
   const Expr whole = ir::cast(DType::I32, bounded);
   const auto within = [](const Expr& value, int limit) {
     return apply(ir::Op::Within, {value, int32(-limit), int32(limit)});
   };
-  return within(whole, 1024) + within(ir::cast(DType::I32, (bounded - ir::cast(x.dtype(), whole)) * 2), 1);
+  return within(whole, kMostSteps) +
+         within(ir::cast(DType::I32, (bounded - ir::cast(x.dtype(), whole)) * 2), 1);
 }
 
 Tensor quantize(const Tensor& x, const Encoding& output) {
