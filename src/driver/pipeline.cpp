@@ -66,6 +66,10 @@ const std::vector<GraphPass>& graph_passes() {
          if (options.configuration.passes.get<bool>("ingot.winograd"))
            passes::apply_winograd(graph, kernel_target(options));
        }},
+      {"widen",
+       [](ir::Graph& graph, const CompileOptions& options) {
+         passes::widen_convolutions(graph, kernel_target(options));
+       }},
       {"pack",
        [](ir::Graph& graph, const CompileOptions& options) {
          if (saves_ram(options)) passes::bands::split_dense_layers(graph);
@@ -75,6 +79,7 @@ const std::vector<GraphPass>& graph_passes() {
        }},
       {"rescale",
        [](ir::Graph& graph, const CompileOptions& options) {
+         passes::simplify_functions_of_bytes(graph, kernel_target(options));
          passes::simplify_rescaling(graph);
          passes::quantize_by_thresholds(graph, kernel_target(options));
          passes::join_channel_constants(graph, kernel_target(options));

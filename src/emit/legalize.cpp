@@ -1,5 +1,6 @@
 #include "emit/legalize.h"
 
+#include <bit>
 #include <cmath>
 
 #include "emit/math.h"
@@ -62,6 +63,8 @@ Expr expand_cast(DType to, const Expr& x) {
 
 Expr expand_instruction(const Expr& expr, const Capabilities& has) {
   const bool stored_integer = is_integer(expr.dtype()) && expr.dtype() != DType::Index;
+  const bool is_x86_vector = expr.dtype() == DType::I32 && expr.lanes() >= 4 &&
+                             expr.lanes() <= has.x86_lanes && std::has_single_bit<unsigned>(expr.lanes());
   const std::vector<Expr>& x = expr.args();
   switch (expr.op()) {
     case Op::Fma: return has.fma || has.is_c ? expr : x[0] * x[1] + x[2];
@@ -77,7 +80,13 @@ Expr expand_instruction(const Expr& expr, const Capabilities& has) {
     case Op::SaturatingCast: return expand_saturating_cast(expr.dtype(), x[0]);
     case Op::DoublingHighMul:
       return has.is_c && expr.type().is_vector() ? expr : expand_doubling_high_mul(x[0], x[1]);
-    case Op::RoundingHighMul: return has.is_c ? expr : expand_rounding_high_mul(x[0], x[1]);
+    case Op::RoundingHighMul:
+      if (is_x86_vector) return high_mul_by_pairs(x[0], x[1]);
+      return has.is_c ? expr : expand_rounding_high_mul(x[0], x[1]);
+    case Op::Mul: return is_x86_vector ? multiply_as_halves(expr) : expr;
+    case Op::Load:
+      if (!has.permutes_bytes || expr.attribute() != ir::kByteTable || x[1].lanes() == 1) return expr;
+      return make(Op::Shuffle, expr.type(), {load(x[0], 0, ir::kByteTable), cast(DType::U8, x[1])});
     case Op::RoundingShift: return expand_rounding_shift(x[0], x[1]);
     case Op::Div:
     case Op::Rem: return stored_integer ? safe_division(expr.op(), x[0], x[1]) : expr;
@@ -94,7 +103,12 @@ Capabilities Capabilities::of(const target::Target& target) {
           .rounding = target.is_aarch64() || target.has("sse4.1"),
           .sqrt = target.is_aarch64() || target.is_x86(),
           .bfloat16 = target.mixes_precision,
-          .is_c = target.is_c};
+          .is_c = target.is_c,
+          .x86_lanes = !target.is_x86()         ? 0
+                       : target.has("avx512bw") ? 16
+                       : target.has("avx2")     ? 8
+                                                : 4,
+          .permutes_bytes = target.has("avx512vbmi")};
 }
 
 Expr legalize(const Expr& expr, const target::Target& target) {

@@ -24,6 +24,8 @@ struct Capabilities {
   bool sqrt = false;
   bool bfloat16 = false;  ///< rounding a vector of float32 to it, with denormals as zero
   bool is_c = false;
+  int x86_lanes = 0;  ///< of int32, in the widest register that multiplies integers
+  bool permutes_bytes = false;
 
   static Capabilities of(const target::Target& target);
 };

@@ -48,6 +48,9 @@ ir::Expr expand_saturating_cast(ir::DType to, const ir::Expr& x);
 ir::Expr expand_doubling_high_mul(const ir::Expr& a, const ir::Expr& b);
 ir::Expr expand_rounding_high_mul(const ir::Expr& a, const ir::Expr& b);
 ir::Expr expand_rounding_shift(const ir::Expr& x, const ir::Expr& bits);
+/// For x86's vectors of int32: a RoundingHighMul, and a Mul, which stays unless its operands fit in 16 bits.
+ir::Expr high_mul_by_pairs(const ir::Expr& a, const ir::Expr& b);
+ir::Expr multiply_as_halves(const ir::Expr& product);
 /// `op` is Div or Rem.
 ir::Expr safe_division(ir::Op op, const ir::Expr& a, const ir::Expr& b);
 /// `op` is Shl or Shr.

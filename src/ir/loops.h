@@ -9,6 +9,10 @@
 
 namespace ingot::ir {
 
+/// The attribute of a Load from a table of this many bytes, any of which it may touch. The legaliser can turn
+/// it into a Shuffle of the table by a vector of indices.
+constexpr int kByteTable = 256;
+
 struct Stmt;
 using Block = std::vector<Stmt>;
 

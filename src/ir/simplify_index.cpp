@@ -157,6 +157,18 @@ Expr at_least_zero(const Polynomial& sum) {
   for (const Term& term : sum.terms()) {
     if (!term.factors.empty()) common = std::gcd(common, term.coefficient);
   }
+  // x / d >= n is x >= n * d, so that a test of one of two merged axes needs no division.
+  const Term& first = sum.terms().front();
+  if (sum.terms().size() == (sum.constant() == 0 ? 1 : 2) && first.factors.size() == 1 &&
+      first.factors[0].op() == Op::Div) {
+    const Polynomial dividend(first.factors[0].arg(0));
+    const int64_t divisor = first.factors[0].arg(1).as_int().value_or(0);
+    const int64_t slack = floor_divide(sum.constant(), common);
+    if (divisor > 0 && divisor < 1 << 30 && std::abs(slack) < 1 << 30) {
+      return at_least_zero(first.coefficient > 0 ? dividend + number(slack * divisor)
+                                                 : number((slack + 1) * divisor - 1) - dividend);
+    }
+  }
   Polynomial added;
   Polynomial subtracted;
   for (const Term& term : sum.terms()) {

@@ -216,6 +216,8 @@ class ContractGenerator {
     };
     // Not unrolled: LLVM would share loads between steps, and spill accumulators to do so.
     builder_.loop("k", 0, steps, steps, whole_step);
+    if (passes::overlap_of_last_step(length, unit_) > 0)
+      return add_step(tile, outer, pointers, length - unit_.depth, unit_.depth);
     for (int rest = 1; rest < unit_.depth; ++rest) {
       builder_.branch(equal(length % unit_.depth, rest),
                       [&] { add_step(tile, outer, pointers, steps * unit_.depth, rest); });
@@ -246,7 +248,12 @@ class ContractGenerator {
     outputs.back() = unit_.depth == 1 ? lanes.index() : lanes.first;
     const Expr weight = at(node_.weight, outputs, outer, k);
     if (unit_.depth == 1) return lanes.vector(context_.operands.lower(weight, lanes));
-    return load(context_.operands.pointer(weight), Operands::position(weight), unit_.lanes * unit_.depth);
+    // A last step that was moved back has weights of its own, which end with those of the run's last term.
+    const Expr position =
+        (k % unit_.depth).is(0)
+            ? Operands::position(weight)
+            : Operands::position(at(node_.weight, outputs, outer, k + unit_.depth - 1)) - (unit_.depth - 1);
+    return load(context_.operands.pointer(weight), position, unit_.lanes * unit_.depth);
   }
 
   void add_step(const Tile& tile, const Indices& outer, const std::vector<Expr>& pointers, const Expr& k,

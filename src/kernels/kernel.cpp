@@ -56,7 +56,8 @@ void merge_axes(Nest& nest) {
 int native_lanes(const Node& node, const target::Target& target) {
   int lanes = passes::lanes_of(target, node.reduces() ? node.accumulator_type : node.dtype);
   for (const Expr& part : subexpressions({node.value, node.term, node.weight})) {
-    const bool gathers = part.dtype() == DType::Index && part.reads_memory();
+    const bool permutes = target.has("avx512vbmi") && Interval{-128, 255}.contains(part.bounds());
+    const bool gathers = part.dtype() == DType::Index && part.reads_memory() && !permutes;
     if (part.dtype() != DType::Index || gathers) {
       lanes = std::min(lanes, passes::lanes_of(target, gathers ? DType::I32 : part.dtype()));
     }

@@ -36,7 +36,9 @@ class Vectorizer {
     std::vector<Expr> args = expr.args();
     for (Expr& arg : args) arg = visit(arg);
     if (args == expr.args()) return expr;
-    if (expr.op() == Op::Load) return load(args[0], broadcast(args[1], count_), count_, args[2]);
+    if (expr.op() == Op::Load)
+      return make(Op::Load, {expr.dtype(), count_}, {args[0], broadcast(args[1], count_), args[2]},
+                  expr.attribute());
     if (expr.op() == Op::Select) return select(args[0], broadcast(args[1], count_), args[2]);
     for (Expr& arg : args) arg = broadcast(arg, count_);
     return make(expr.op(), {expr.dtype(), count_}, std::move(args));

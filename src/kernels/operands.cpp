@@ -84,6 +84,10 @@ Expr Operands::lower(const Expr& expr, const Lanes& lanes, const Expr& guard) co
       const Expr mask = lanes.valid.is(1) || !contains(at, lanes.lane()) ? active : active & lanes.valid;
       const bool safe = mask.is(1) || ((at >= 0) & (at <= operands_.at(tensor_of(part)).last)).is(1);
       result = load(pointer(part), at, 1, safe ? bool_const(true) : mask);
+      const bool is_table = size_of(part.dtype()) == 1 && is_integer(part.dtype()) && at.reads_memory() &&
+                            operands_.at(tensor_of(part)).last.is(kByteTable - 1);
+      if (is_table && safe && result.op() == Op::Load)
+        result = make(Op::Load, result.type(), result.args(), kByteTable);
     }
     return done[active][part] = result;
   };

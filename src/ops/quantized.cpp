@@ -148,16 +148,19 @@ Tensor tabulate(ir::Graph& graph, int64_t first, const Unary& function) {
   return graph.constant(formula.dtype(), formula.shape(), ir::evaluate_node(graph, formula.node()));
 }
 
+Expr look_up(ir::Graph& graph, const Expr& key, const Unary& function) {
+  const Tensor table = tabulate(graph, ir::range_of(key.dtype()).min,
+                                [&](const Expr& number) { return function(ir::cast(key.dtype(), number)); });
+  const std::optional<Unary> arithmetic = as_clamp(table, key.dtype());
+  return arithmetic ? (*arithmetic)(key) : table_element(table, key);
+}
+
 Tensor look_up(const Tensor& x, const Unary& function) {
   const std::optional<Lookup> earlier = as_lookup(x);
-  const Tensor keys = earlier ? earlier->keys : x;
-  if (!is_8_bit(keys.dtype())) return map(x, function);
-  const Tensor table = tabulate(x.graph(), ir::range_of(keys.dtype()).min, [&](const Expr& number) {
-    const Expr key = ir::cast(keys.dtype(), number);
+  const auto chained = [&](const Expr& key) {
     return function(earlier ? table_element(earlier->table, key) : key);
-  });
-  if (const std::optional<Unary> arithmetic = as_clamp(table, keys.dtype())) return map(keys, *arithmetic);
-  return map(keys, [&](const Expr& key) { return table_element(table, key); });
+  };
+  return map(earlier ? earlier->keys : x, [&](const Expr& key) { return look_up(x.graph(), key, chained); });
 }
 
 }  // namespace ingot::ops

@@ -56,5 +56,7 @@ Tensor dequantize(const Tensor& x, const ir::Quantization& quantization);
 Tensor tabulate(ir::Graph& graph, int64_t first, const Unary& function);
 /// Applies a function of 8 bits through a table, which a chain of such calls shares. One of more is computed.
 Tensor look_up(const Tensor& x, const Unary& function);
+/// The same for one value.
+Expr look_up(ir::Graph& graph, const Expr& key, const Unary& function);
 
 }  // namespace ingot::ops

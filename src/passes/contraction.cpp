@@ -107,6 +107,11 @@ MacUnit mac_unit_of(const Node& node, const target::Target& target) {
   });
 }
 
+int64_t overlap_of_last_step(const Expr& run, const MacUnit& unit) {
+  const int64_t length = run.as_int().value_or(0);
+  return length > unit.depth ? (unit.depth - length % unit.depth) % unit.depth : 0;
+}
+
 RegisterTile choose_tile(int64_t rows, int64_t channels, bool evenly_spaced, const MacUnit& unit,
                          const target::Target& target) {
   if (unit.lanes == 1) {

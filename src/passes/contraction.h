@@ -34,6 +34,10 @@ MacUnit choose_mac_unit(const ir::Node& node, const target::Target& target, bool
 /// The one for a node whose operands have been converted.
 MacUnit mac_unit_of(const ir::Node& node, const target::Target& target);
 
+/// How far the last step of a run is moved back, so that it takes whole terms and reads nothing beyond them.
+/// Its weights are zero for those that were counted already.
+int64_t overlap_of_last_step(const ir::Expr& run, const MacUnit& unit);
+
 struct RegisterTile {
   int64_t rows = 1;
   int64_t vectors = 1;

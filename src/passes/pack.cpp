@@ -71,12 +71,18 @@ void pack_weight(Graph& graph, Node& node, const AxisRoles& roles, const MacUnit
   Indices steps = node.reduction_axes();
   for (size_t axis = 0; axis + 1 < steps.size(); ++axis)
     steps[axis] = add_axis(steps[axis], node.reduction[axis]);
+  const Expr& run = node.reduction.back();
+  const int64_t overlap = overlap_of_last_step(run, unit);
+  const Expr whole = run / unit.depth * unit.depth;
   const Expr inner = steps.back();
-  const Expr step = add_axis(inner / unit.depth, ceil_div(node.reduction.back(), unit.depth));
+  const Expr step = add_axis(inner / unit.depth, ceil_div(run, unit.depth));
   outputs.back() = panel * width + add_axis(axes.back() % width, width);
-  steps.back() = step * unit.depth + add_axis(inner % unit.depth, unit.depth);
+  const Expr place =
+      step * unit.depth + add_axis(inner % unit.depth + select(inner < whole, 0, overlap), unit.depth);
+  steps.back() = place - select(place < whole, 0, overlap);
 
-  const Expr inside = (outputs.back() < node.shape.back()) & (steps.back() < node.reduction.back());
+  const Expr is_term = overlap == 0 ? place < run : (place < whole) | (place >= whole + overlap);
+  const Expr inside = (outputs.back() < node.shape.back()) & is_term;
   const Expr value =
       select(inside, cast(unit.weight, substitute(node.weight, bind_axes(node, outputs, steps))), 0);
   node.weight = read(graph, tensor_of(materialize(graph, value, variables, extents)), indices);

@@ -31,11 +31,17 @@ void prune_channels(ir::Graph& graph, const target::Target& target);
 /// Rewrites the 3 x 3 float convolutions for which Winograd's algorithm is estimated to be faster.
 void apply_winograd(ir::Graph& graph, const target::Target& target);
 
+/// Lets a convolution with few output channels fill its vectors with neighbouring pixels.
+void widen_convolutions(ir::Graph& graph, const target::Target& target);
+
 /// Gives each matrix-like Contract its register tile, and its operands the form that the inner loop reads.
 void pack_operands(ir::Graph& graph, const target::Target& target);
 
 /// Gives the constant parts of Exprs, and small operands that would be gathered, tensors of their own.
 void hoist_operands(ir::Graph& graph, const target::Target& target);
+
+/// Gives functions of one or two 8-bit values a cheaper formula or a table, with the same results.
+void simplify_functions_of_bytes(ir::Graph& graph, const target::Target& target);
 
 /// Gives the fixed-point scaling of integers a cheaper formula, where it is known to give the same results.
 void simplify_rescaling(ir::Graph& graph);

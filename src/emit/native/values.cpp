@@ -115,6 +115,7 @@ Value* ValueEmitter::compute(const Expr& expr) {
     }
     case Op::Ramp: return builder_.CreateStepVector(type_of(expr));
     case Op::Shuffle: {
+      if (expr.args().size() == 2) return look_up(expr);
       std::vector<int> lanes;
       for (const Expr& lane : std::span(expr.args()).subspan(2))
         lanes.push_back(static_cast<int>(lane.attribute()));
@@ -322,6 +323,25 @@ void ValueEmitter::store(const Expr& pointer, const Expr& index, const Expr& val
     builder_.CreateBr(after);
     builder_.SetInsertPoint(after);
   }
+}
+
+// Each permutation covers half of the table.
+Value* ValueEmitter::look_up(const Expr& expr) {
+  constexpr int kRegister = 64;
+  const auto part = [&](Value* vector, int first, int count, int padding = 0) {
+    return builder_.CreateShuffleVector(vector, llvm::createSequentialMask(first, count, padding));
+  };
+  const Expr& pointer = expr.arg(0).arg(0);
+  Value* keys = part(emit(expr.arg(1)), 0, expr.lanes(), kRegister - expr.lanes());
+  const auto half = [&](int first) {
+    const auto quarter = [&](int at) { return emit(ir::load(pointer, at, kRegister)); };
+    return builder_.CreateIntrinsic(keys->getType(),
+                                    llvm::Function::lookupIntrinsicID("llvm.x86.avx512.vpermi2var.qi.512"),
+                                    {quarter(first), keys, quarter(first + kRegister)});
+  };
+  Value* lower = half(0);
+  Value* upper = half(2 * kRegister);
+  return part(builder_.CreateSelect(builder_.CreateIsNeg(keys), upper, lower), 0, expr.lanes());
 }
 
 Value* ValueEmitter::dot(const Expr& expr) {

@@ -44,6 +44,7 @@ class ValueEmitter {
   llvm::Value* address(const ir::Expr& pointer, const ir::Expr& index);
   llvm::Value* lane_mask(const ir::Expr& mask, int lanes);
   llvm::Value* load(const ir::Expr& expr);
+  llvm::Value* look_up(const ir::Expr& expr);
   llvm::Value* dot(const ir::Expr& expr);
   llvm::Value* fold(const ir::Expr& expr);
 
