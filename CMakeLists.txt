@@ -20,6 +20,7 @@ add_link_options(LINKER:--as-needed)
 
 add_subdirectory(runtime)
 if(INGOT_RUNTIME_ONLY)
+  include(cmake/install.cmake)
   return()
 endif()
 
@@ -38,6 +39,8 @@ file(GLOB nanobind_ROOT CONFIGURE_DEPENDS ${PROJECT_BINARY_DIR}/venv/lib/python*
 if(SKBUILD OR nanobind_ROOT)
   add_subdirectory(python)
 endif()
+
+include(cmake/install.cmake)
 
 if(INGOT_TESTS)
   enable_testing()

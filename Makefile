@@ -1,12 +1,14 @@
 # A thin front for the CMake presets. Each goal installs what it needs.
 JOBS ?= $(shell nproc)
 PYTHON ?= python3
+PREFIX ?= /usr/local
 
 INGOT := build/bin/ingot
 VENV := build/venv
 BENCH_VENV := build/bench-venv
 
 .PHONY: all demo docs python test test-hub sanitize lint format bench bench-micro clean build-packages test-packages lint-packages
+.PHONY: install runtime deb wheel test-pip
 .NOTPARALLEL:
 
 all: build/build.ninja
@@ -23,6 +25,27 @@ test: python test-packages
 	cmake --build --preset release -j $(JOBS) --target tests
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
+
+install: all
+	cmake --install build --strip --prefix "$(PREFIX)"
+
+# For a board: it needs only CMake and a C++ compiler, and installs no packages.
+runtime:
+	cmake -S . -B build/runtime-only -DINGOT_RUNTIME_ONLY=ON
+	cmake --build build/runtime-only -j $(JOBS)
+
+deb: all
+	cpack --config build/CPackConfig.cmake -B build/dist
+
+# auditwheel copies LLVM and the other libraries into the wheel.
+wheel test-pip: export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+wheel: $(VENV)/installed
+	rm -f build/wheel/*.whl build/dist/*.whl
+	$(VENV)/bin/pip wheel --no-deps --config-settings build-dir=build/wheel/cmake --wheel-dir build/wheel .
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" auditwheel repair --wheel-dir build/dist build/wheel/*.whl
+
+test-pip: wheel
+	$(VENV)/bin/pytest tests/distribution/test_pip.py
 
 # Downloads models from Hugging Face, and exports them with the benchmark's PyTorch.
 test-hub: python $(BENCH_VENV)/installed

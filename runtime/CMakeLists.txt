@@ -1,6 +1,4 @@
 # What is deployed. It uses no library, so that INGOT_RUNTIME_ONLY builds it with nothing but a C++ compiler.
-find_package(Threads REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB program_sources CONFIGURE_DEPENDS program/*.cpp)
 list(REMOVE_ITEM sources ${program_sources})
@@ -9,7 +7,7 @@ add_library(ingot_runtime STATIC ${sources})
 target_include_directories(ingot_runtime PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # A project in C would not link libstdc++ by itself.
-target_link_libraries(ingot_runtime PUBLIC Threads::Threads PRIVATE ${CMAKE_DL_LIBS} $<INSTALL_INTERFACE:stdc++>)
+target_link_libraries(ingot_runtime PRIVATE -pthread ${CMAKE_DL_LIBS} $<INSTALL_INTERFACE:stdc++>)
 
 # The same objects, of which only ingot/ingot.h is exported and the rest is dropped if that does not need it.
 add_library(ingot_runtime_shared SHARED $<TARGET_OBJECTS:ingot_runtime>)
@@ -17,7 +15,8 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(ingot_runtime_shared PROPERTIES
   OUTPUT_NAME ingot_runtime SOVERSION 1 LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
 target_link_options(ingot_runtime_shared PRIVATE LINKER:--version-script=${exports},--gc-sections)
-target_link_libraries(ingot_runtime_shared PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_runtime_shared PRIVATE -pthread ${CMAKE_DL_LIBS})
+target_include_directories(ingot_runtime_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 add_executable(ingot-run ${program_sources})
 target_link_libraries(ingot-run PRIVATE ingot_runtime)

@@ -4,7 +4,7 @@ set -eu
 
 case "$1" in
   build)
-    packages="ccache cmake g++ ninja-build pkg-config python3-dev python3-venv
+    packages="ccache cmake dpkg-dev file g++ ninja-build pkg-config python3-dev python3-venv
               libarchive-dev libcli11-dev libfmt-dev libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
               liblld-19-dev lld-19 llvm-19-dev libprotobuf-dev protobuf-compiler libcurl4-openssl-dev
               flatbuffers-compiler libflatbuffers-dev

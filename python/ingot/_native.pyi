@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 def execute(words: Sequence[str | PathLike[str]]) -> str:
     """Carries out an `ingot` command line in this process, and returns what it would print."""
 
+def run_program(words: Sequence[str | PathLike[str]]) -> int:
+    """Acts as the `ingot` command, with its printing and its handling of signals, and returns its status."""
+
 def compile_flags() -> dict[str, bool]:
     """The long flags of `ingot compile`, each with whether it may be repeated."""
 

@@ -10,6 +10,7 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/commands.h"
+#include "cli/program.h"
 #include "driver/library.h"
 #include "gil.h"
 #include "import/onnx/import.h"
@@ -140,6 +141,10 @@ void bind(nb::module_& module) {
   nb::set_leak_warnings(false);  // daemon threads keep their models to the end
   nb::register_exception_translator(translate);
   module.def("execute", execute, "words"_a);
+  module.def(
+      "run_program",
+      [](const std::vector<fs::path>& words) { return cli::run_program({words.begin(), words.end()}); },
+      "words"_a);
   module.def("compile_flags", compile_flags);
   module.def("copy_package", copy_package, "source"_a, "destination"_a, nb::call_guard<WithoutGil>());
   module.def("inputs_to_fix", import::onnx_inputs_to_fix, "model"_a, nb::call_guard<WithoutGil>());

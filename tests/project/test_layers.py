@@ -29,7 +29,9 @@ def is_allowed(folder, bracket, header):
 
 def sources(folder):
     roots = [ROOT / "runtime", ROOT / "include"] if folder == "runtime" else [ROOT / "src" / folder]
-    paths = [path for root in roots for path in root.rglob("*") if path.suffix in (".c", ".cpp", ".h", ".hpp")]
+    paths = [
+        path for root in roots for path in root.rglob("*") if path.suffix in (".c", ".cpp", ".h", ".hpp")
+    ]
     return [path for path in paths if not any(map(path.is_relative_to, FIRMWARE_FOLDERS))]
 
 
