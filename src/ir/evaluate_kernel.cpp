@@ -48,6 +48,7 @@ class LoopInterpreter {
     }
   }
 
+  void operator()(const Call& call) { refuse("the reference evaluator cannot call {}", call.function); }
   void operator()(const auto&) { bug("a kernel's body holds a statement of the host program"); }
 
  private:

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/evaluate.h"
+#include "ir/extern.h"
 #include "ir/loops.h"
 #include "ir/rewrite.h"
 
@@ -102,7 +103,7 @@ bool has_symbols(const Node& node) {
 Expr exposed(const Expr& element) { return is_integer(element.dtype()) ? as_index(element) : element; }
 
 bool is_decided_by_the_run(const Node& node) {
-  return !node.is_step() && node.kind != NodeKind::Constant && !node.is_container();
+  return is_extern(node) || (!node.is_step() && node.kind != NodeKind::Constant && !node.is_container());
 }
 
 /// The tensor and all that it is made from, sources first, unless only a run gives one of them a value. A

@@ -1,6 +1,21 @@
 #include "ir/loops.h"
 
 namespace ingot::ir {
+namespace {
+
+std::vector<Expr*> operands_of_call(Call& call) {
+  std::vector<Expr*> operands;
+  for (std::vector<Call::Array>* arrays : {&call.inputs, &call.outputs}) {
+    for (Call::Array& array : *arrays) {
+      if (array.pointer.defined()) operands.push_back(&array.pointer);
+      for (Expr& extent : array.shape) operands.push_back(&extent);
+    }
+  }
+  if (call.failed.defined()) operands.push_back(&call.failed);
+  return operands;
+}
+
+}  // namespace
 
 const KernelFrame& kernel_frame() {
   const auto bound = [](const char* name) { return variable(name, DType::Index, {0, Interval{}.max}); };
@@ -28,6 +43,7 @@ std::vector<Expr*> operands_of(Stmt& stmt) {
                          [](Reserve& reserve) -> Operands { return {&reserve.bytes}; },
                          [](If& branch) -> Operands { return {&branch.condition}; },
                          [](Assert& assertion) -> Operands { return {&assertion.condition}; },
+                         [](Call& call) { return operands_of_call(call); },
                          [](Launch& launch) {
                            Operands operands = {&launch.split.rows, &launch.split.channels};
                            for (Expr& argument : launch.arguments) operands.push_back(&argument);

@@ -103,7 +103,19 @@ struct Assert {
   int error = 0;
 };
 
-struct Stmt : std::variant<Let, Assign, Store, Prefetch, DotLoop, For, If, Launch, Reserve, Assert> {
+/// Calls a C function of the form that docs/offloading.md gives. It is the whole body of a kernel.
+struct Call {
+  struct Array {
+    Expr pointer;  ///< undefined for an input that is left out
+    std::vector<Expr> shape;
+  };
+  std::string function;
+  std::vector<Array> inputs;
+  std::vector<Array> outputs;
+  Expr failed;  ///< if defined, points to an integer that becomes 0 if the function returns 0, and else 1
+};
+
+struct Stmt : std::variant<Let, Assign, Store, Prefetch, DotLoop, For, If, Launch, Reserve, Assert, Call> {
   using variant::variant;
 };
 

@@ -174,6 +174,16 @@ std::string print_block(const Block& block, int depth) {
                            split.row_granule, to_string(split.channels), split.channel_granule,
                            split.max_threads, split.by_channels ? "channels" : "rows");
       },
+      [](const Call& call) {
+        const auto list = [](const std::vector<Call::Array>& arrays) {
+          std::string text;
+          for (const auto& [pointer, shape] : arrays)
+            text += pointer.defined() ? fmt::format(" {}{}", to_string(pointer), to_string(shape)) : " null";
+          return text;
+        };
+        return fmt::format("call {} from{} to{}{}", call.function, list(call.inputs), list(call.outputs),
+                           call.failed.defined() ? ", status to " + to_string(call.failed) : "");
+      },
       [](const Assert& assertion) {
         return fmt::format("assert {} else error {}", to_string(assertion.condition), assertion.error);
       },

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "ir/evaluate.h"
-#include "ir/loops.h"
+#include "ir/extern.h"
 #include "ir/rewrite.h"
 #include "ir/semantics.h"
 
@@ -18,7 +18,7 @@ std::vector<bool> find_constants(const Graph& graph) {
     const Node& node = graph[id];
     constant[id] = node.kind != NodeKind::Input && node.kind != NodeKind::State && !node.is_control() &&
                    static_shape(node.shape) && static_shape(node.reduction) &&
-                   node.scratch_bytes.is_const() &&
+                   node.scratch_bytes.is_const() && !is_extern(node) &&
                    (!node.body || std::ranges::none_of(node.body->parameters, is_symbol)) &&
                    std::ranges::all_of(node.sources(), [&](TensorId source) { return constant[source]; }) &&
                    std::ranges::none_of(subexpressions({node.value, node.term, node.weight}), is_symbol);

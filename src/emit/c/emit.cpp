@@ -6,6 +6,7 @@
 #include "emit/c/assembly.h"
 #include "emit/c/expressions.h"
 #include "emit/c/specialize.h"
+#include "ir/extern.h"
 #include "support/error.h"
 
 namespace ingot::emit::c {
@@ -17,6 +18,12 @@ using Variables = std::unordered_set<Expr>;
 using Layers = std::vector<std::string>;
 
 constexpr size_t kLineWidth = 110;
+
+/// Kernels call it by another name, which none of their variables can hide.
+constexpr std::string_view kExternDeclaration = R"(
+int32_t {0}(const void* const* inputs, void* const* outputs, const int64_t* const* shapes);
+static int32_t (*const ingot_call_{0})(const void* const*, void* const*, const int64_t* const*) = {0};
+)";
 
 template <class AnyBlock, class Action>
 void for_each_statement(AnyBlock& block, const Action& action) {
@@ -60,6 +67,7 @@ Variables written_pointers(ir::Function& function, const Kernels& kernels) {
   };
   const ir::Overloaded cases{
       [&](const ir::Store& store) { add(store.pointer); },
+      [&](const ir::Call& call) { std::ranges::for_each(call.outputs, add, &ir::Call::Array::pointer); },
       [&](const ir::Let& let) { follow(let); },
       [&](const ir::Assign& assign) { follow(assign); },
       [&](const ir::Launch& launch) {
@@ -187,6 +195,29 @@ class FunctionWriter {
         fmt::format("{}; /* step {} */", with_list(kernels_.at(launch.kernel).name, arguments), launch.step));
   }
 
+  void operator()(const ir::Call& call) {
+    std::string shapes;
+    int count = 0;
+    const auto pass = [&](const std::vector<ir::Call::Array>& arrays) {
+      std::string pointers;
+      for (const auto& [pointer, shape] : arrays) {
+        std::string numbers = std::to_string(shape.size());
+        for (const Code& extent : operands(shape)) numbers += ", " + extent.text;
+        line(fmt::format("const int64_t ingot_shape{}[] = {{{}}};", count, numbers));
+        shapes += fmt::format("ingot_shape{}, ", count++);
+        pointers += (pointer.defined() ? operands({pointer})[0].text : "0") + ", ";
+      }
+      return pointers;
+    };
+    line(fmt::format("const void* const ingot_inputs[] = {{{}0}};", pass(call.inputs)));
+    line(fmt::format("void* const ingot_outputs[] = {{{}0}};", pass(call.outputs)));
+    line(fmt::format("const int64_t* const ingot_shapes[] = {{{}0}};", shapes));
+    const std::string status =
+        fmt::format("ingot_call_{}(ingot_inputs, ingot_outputs, ingot_shapes)", call.function);
+    if (!call.failed.defined()) return line(status + ";");
+    line(fmt::format("{}[0] = {} != 0;", operands({call.failed})[0].at(Binding::Atom), status));
+  }
+
   void operator()(const ir::Reserve&) { bug("C has no memory to reserve at run time"); }
 
   void operator()(const ir::Assert& assertion) {
@@ -259,6 +290,8 @@ Source emit(std::vector<ir::Function> functions, std::vector<ir::Function> hosts
   Prelude host_prelude(target);
   std::string definitions;
   std::string declarations;
+  for (const std::string& name : ir::functions_called_by(functions))
+    definitions += fmt::format(kExternDeclaration, name);
   for (ir::Function& function : functions) {
     Kernel& kernel = kernels.at(function.name);
     if (kernel.launches.empty()) continue;

@@ -6,6 +6,7 @@
 
 #include "emit/native/values.h"
 #include "ingot/abi.h"
+#include "ingot/offload.h"
 #include "support/error.h"
 
 namespace ingot::emit {
@@ -24,6 +25,17 @@ llvm::Function* declare_kernel(llvm::Module& module, const std::string& name) {
                                      .getCallee());
   kernel->setVisibility(llvm::GlobalValue::HiddenVisibility);
   return kernel;
+}
+
+/// Holds the address of an Extern's function. It is weak, since each module that needs it defines it.
+llvm::Constant* extern_pointer(llvm::Module& module, const std::string& function) {
+  auto* type = llvm::PointerType::getUnqual(module.getContext());
+  auto* pointer =
+      llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(INGOT_EXTERN_PREFIX + function, type));
+  pointer->setInitializer(llvm::ConstantPointerNull::get(type));
+  pointer->setLinkage(llvm::GlobalValue::WeakAnyLinkage);
+  pointer->setVisibility(llvm::GlobalValue::ProtectedVisibility);
+  return pointer;
 }
 
 class FunctionEmitter {
@@ -148,6 +160,32 @@ class FunctionEmitter {
     fail_unless(values_.emit(assertion.condition), assertion.error);
   }
 
+  void operator()(const ir::Call& call) {
+    llvm::PointerType* pointer = builder_.getPtrTy();
+    Value* null = llvm::ConstantPointerNull::get(pointer);
+    std::vector<Value*> shapes;
+    const auto pass = [&](const std::vector<ir::Call::Array>& arrays) {
+      std::vector<Value*> pointers;
+      for (const auto& [data, shape] : arrays) {
+        pointers.push_back(data.defined() ? values_.emit(data) : null);
+        std::vector<Value*> numbers = {builder_.getInt64(shape.size())};
+        for (const Expr& extent : shape) numbers.push_back(values_.emit(extent));
+        shapes.push_back(array_of(numbers));
+      }
+      return array_of(pointers);
+    };
+    Value* inputs = pass(call.inputs);
+    Value* outputs = pass(call.outputs);
+    shapes.push_back(null);
+    auto* type = llvm::FunctionType::get(builder_.getInt32Ty(), {pointer, pointer, pointer}, false);
+    Value* callee = builder_.CreateLoad(pointer, extern_pointer(*function_.getParent(), call.function));
+    Value* status = builder_.CreateCall(type, callee, {inputs, outputs, array_of(shapes)});
+    if (!call.failed.defined()) return;
+    llvm::Type* word = values_.type_of(ir::int_const(call.failed.dtype(), 0));
+    Value* failed = builder_.CreateZExt(builder_.CreateIsNotNull(status), word);
+    builder_.CreateStore(failed, values_.emit(call.failed));
+  }
+
  private:
   Value* context() const { return function_.getArg(4); }
   Value* context_field(size_t offset) {
@@ -186,6 +224,12 @@ class FunctionEmitter {
       Value* element = values_.emit(elements[i]);
       builder_.CreateStore(element, slot_of(array, i));
     }
+  }
+
+  Value* array_of(const std::vector<Value*>& elements) {
+    Value* array = values_.stack_slot(llvm::ArrayType::get(builder_.getInt64Ty(), elements.size()));
+    for (size_t i = 0; i < elements.size(); ++i) builder_.CreateStore(elements[i], slot_of(array, i));
+    return array;
   }
 
   llvm::Function& function_;
