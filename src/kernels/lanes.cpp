@@ -13,7 +13,8 @@ using namespace ir;
 
 class Vectorizer {
  public:
-  Vectorizer(Expr lane, int count) : lane_(std::move(lane)), count_(count) {}
+  explicit Vectorizer(const Lanes& lanes)
+      : lane_(lanes.lane()), count_(lanes.count), shuffles_(lanes.shuffles) {}
 
   Expr visit(const Expr& expr) {
     if (const auto found = done_.find(expr); found != done_.end()) return found->second;
@@ -24,6 +25,25 @@ class Vectorizer {
  private:
   Expr at_lane_zero(const Expr& index) const { return substitute(index, {{lane_, 0}}); }
 
+  /// For lanes that repeat, skip or reverse elements.
+  Expr load_and_shuffle(const Expr& element) const {
+    constexpr int kLongestStride = 4;
+    const Expr& index = element.arg(1);
+    if (!shuffles_ || index.reads_memory() || !contains(index, lane_) || !element.arg(2).is(1)) return {};
+    const Expr first = at_lane_zero(index);
+    std::vector<int> places;
+    for (int lane = 0; lane < count_; ++lane) {
+      const std::optional<int64_t> place = (substitute(index, {{lane_, lane}}) - first).as_int();
+      if (!place || std::abs(*place) >= int64_t{kLongestStride} * count_) return {};
+      places.push_back(static_cast<int>(*place));
+    }
+    const auto [least, greatest] = std::ranges::minmax(places);
+    if (least == greatest) return {};
+    for (int& place : places) place -= least;
+    const Expr span = load(element.arg(0), first + least, greatest - least + 1);
+    return ir::shuffle(span, span, places);
+  }
+
   Expr convert(const Expr& expr) {
     if (expr.type() == Type(DType::Index)) {
       if (const std::optional<Expr> stride = stride_of(expr, lane_)) {
@@ -33,6 +53,8 @@ class Vectorizer {
     if (expr.op() == Op::Load && stride_of(expr.arg(1), lane_) == Expr(1)) {
       return load(expr.arg(0), at_lane_zero(expr.arg(1)), count_, visit(expr.arg(2)));
     }
+    if (Expr shuffled = expr.op() == Op::Load ? load_and_shuffle(expr) : Expr(); shuffled.defined())
+      return shuffled;
     std::vector<Expr> args = expr.args();
     for (Expr& arg : args) arg = visit(arg);
     if (args == expr.args()) return expr;
@@ -46,13 +68,14 @@ class Vectorizer {
 
   Expr lane_;
   int count_;
+  bool shuffles_;
   Bindings done_;
 };
 
 }  // namespace
 
 Expr Lanes::vectorize(const Expr& scalar) const {
-  return count == 1 ? scalar : Vectorizer(lane(), count).visit(scalar);
+  return count == 1 ? scalar : Vectorizer(*this).visit(scalar);
 }
 
 void Panels::with_vectors(Builder& builder, const Expr& panel,
@@ -66,6 +89,7 @@ void Panels::with_vectors(Builder& builder, const Expr& panel,
       Lanes& vector =
           all.emplace_back(Lanes{narrow_tail ? static_cast<int>(std::bit_ceil(left)) : lanes, first + done});
       vector.valid = vector.lane() < left;
+      vector.shuffles = narrow_tail;
     }
     return all;
   };

@@ -15,6 +15,8 @@ struct Lanes {
   ir::Expr first = 0;
   ir::Expr valid = ir::bool_const(true);  ///< in terms of `lane()`; it holds for lane 0
 
+  bool shuffles = false;  ///< whether elements that lie close together are loaded whole, not gathered
+
   ir::Expr lane() const { return ir::counter("lane", count); }
   ir::Expr index() const { return first + lane(); }
   /// Parts that do not depend on the lane stay scalar, and so may the whole.

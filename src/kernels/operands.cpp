@@ -97,7 +97,7 @@ Expr Operands::lower(const Expr& expr, const Lanes& lanes, const Expr& guard) co
 Store Operands::store(const Expr& destination, const Expr& value, const Lanes& lanes,
                       const Expr& guard) const {
   const Expr element =
-      lanes.vectorize(load(pointer(destination), position(destination), 1, guard & lanes.valid));
+      Lanes{lanes.count}.vectorize(load(pointer(destination), position(destination), 1, guard & lanes.valid));
   return {element.arg(0), element.arg(1), value, element.arg(2)};
 }
 

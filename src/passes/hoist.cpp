@@ -62,10 +62,26 @@ class Hoisting {
     return expr.op() == Op::Read && std::ranges::none_of(expr.args(), &Expr::reads_memory);
   }
 
+  /// A constant for each of a few channels, such as an image's mean, would keep a map from taking a whole row
+  /// of pixels as one axis.
+  Expr repeated_along_row(const Expr& expr) {
+    constexpr int64_t kFewChannels = 8;
+    constexpr int64_t kLongestRow = 4096;
+    const Indices axes = node_.axes();
+    if (!vectorized_ || node_.reduces() || !node_.tile.empty() || axes.size() < 2 ||
+        find_all(Op::Var, {expr}) != std::vector{axes.back()})
+      return {};
+    const Shape row(node_.shape.end() - 2, node_.shape.end());
+    if (!static_shape(row) || estimate(row.back()) > kFewChannels || element_estimate(row) > kLongestRow)
+      return {};
+    return materialize(graph_, expr, {axes.end() - 2, axes.end()}, row);
+  }
+
   /// The Read of a new tensor that holds a constant, unless that would be larger than its sources, or no
   /// better.
   Expr stored(const Expr& expr) {
     if (expr.dtype() == DType::Index) return {};
+    if (Expr repeated = repeated_along_row(expr); repeated.defined()) return repeated;
     if (is_plain_read(expr) && suits_lanes(expr) && !find_all(Op::Var, {expr}).empty()) return expr;
     Expr read = materialize(graph_, expr, node_);
     const Node& added = graph_[tensor_of(read)];
@@ -104,7 +120,7 @@ void hoist_operands(Graph& graph, const target::Target& target) {
     if (constant[id] || !node.is_computed()) continue;
     graph.work_for(node);
     const Node before = node;
-    Hoisting hoisting(graph, constant, before, target.vector_bits > 0);
+    Hoisting hoisting(graph, constant, before, target.vector_bits > 0 && !target.is_c);
     if (node.kind == NodeKind::Contract && !node.tile.empty()) {
       node.value = hoisting.hoist(node.value);  // its other operands are packed
     } else {

@@ -1,6 +1,8 @@
 // Packed weights are [batch..., panel, outer reduction..., step, channel in panel, depth]: the order in which
 // the inner loop reads them. Packing is an ordinary Compute, which constant folding removes.
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "ir/polynomial.h"
 #include "ir/rewrite.h"
@@ -34,15 +36,19 @@ void narrow_accumulator(Graph& graph, Node& node) {
   node.value = substitute(node.value, {{wide, cast(DType::I64, node.accumulator())}});
 }
 
+/// By source, type and region.
+using Conversions = std::map<std::tuple<TensorId, DType, int>, Tensor>;
+
 /// Converts the term's whole source once. Fusion then puts that in the epilogue of its producer, if it can.
-void convert_term(Graph& graph, Node& node, const PaddedRead& term, DType to) {
+void convert_term(Graph& graph, Node& node, const PaddedRead& term, DType to, Conversions& conversions) {
   const bool shifts = size_of(to) == 1;
   const auto convert = [&](const Expr& x) {
     return shifts ? cast(to, cast(DType::U8, x) ^ 128) : cast(to, x);
   };
   const Tensor source = graph.tensor(tensor_of(term.read));
-  const Tensor converted =
-      graph.compute(source.shape(), [&](const Indices& i) { return convert(source(i)); });
+  Tensor& converted = conversions[{source.id(), to, node.origin}];
+  if (!converted.defined())
+    converted = graph.compute(source.shape(), [&](const Indices& i) { return convert(source(i)); });
   node.term = select(term.inside, converted(term.read.args()), convert(term.padding));
   if (!shifts) return;
 
@@ -102,6 +108,7 @@ bool has_evenly_spaced_rows(const Graph& graph, const Node& node, const AxisRole
 
 void pack_operands(Graph& graph, const target::Target& target) {
   const std::vector<bool> constant = find_constants(graph);
+  Conversions conversions;
   for (const TensorId id : graph.order()) {
     Node& node = graph[id];
     if (constant[id] || node.kind != NodeKind::Contract) continue;
@@ -125,7 +132,7 @@ void pack_operands(Graph& graph, const target::Target& target) {
     if (!roles->rows.empty()) node.tile[roles->rows.back()] = tile.rows;
     node.tile.back() = tile.vectors * unit.lanes;
 
-    if (unit.term != node.term.dtype()) convert_term(graph, node, *term, unit.term);
+    if (unit.term != node.term.dtype()) convert_term(graph, node, *term, unit.term, conversions);
     lengthen_inner_run(graph, node, unit.depth);
     const bool usable_in_place =
         node.weight.op() == Op::Read && unit.depth == 1 &&

@@ -28,7 +28,7 @@ void fold_scales(ir::Graph& graph);
 /// Removes the channels that are constant or that nothing reads, as far as that leaves whole vectors.
 void prune_channels(ir::Graph& graph, const target::Target& target);
 
-/// Rewrites the 3 x 3 float convolutions for which Winograd's algorithm is estimated to be faster.
+/// Rewrites the float convolutions for which Winograd's algorithm is estimated to be faster.
 void apply_winograd(ir::Graph& graph, const target::Target& target);
 
 /// Lets a convolution with few output channels fill its vectors with neighbouring pixels.

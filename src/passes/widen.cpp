@@ -2,6 +2,7 @@
 // outputs along the last row axis are taken as the channels of one: the window grows to cover all of theirs,
 // and each has zero weights where its own does not reach. In memory the result is the same tensor.
 #include <algorithm>
+#include <unordered_set>
 
 #include "ir/polynomial.h"
 #include "ir/rewrite.h"
@@ -69,6 +70,16 @@ int64_t choose_neighbours(const Node& node, const Slide& slide, const target::Ta
   return chosen;
 }
 
+void redefine_as(Graph& graph, TensorId id, Node regrouped) {
+  const TensorId added = graph.add(std::move(regrouped)).id();
+  Node& node = graph[id];
+  node = {.kind = NodeKind::Reshape,
+          .dtype = node.dtype,
+          .shape = node.shape,
+          .operands = {added},
+          .origin = node.origin};
+}
+
 void widen(Graph& graph, TensorId id, const Slide& slide, int64_t count) {
   const Node node = graph[id];
   const bool has_channels = slide.axis + 1 < node.shape.size();
@@ -101,12 +112,30 @@ void widen(Graph& graph, TensorId id, const Slide& slide, int64_t count) {
            stride_of(position_of(graph, read), wide.axes().back()) == Expr(1);
   };
   if (!std::ranges::all_of(find_all(Op::Read, {wide.value}), suits_lanes)) return;
-  const Tensor widened = graph.add(std::move(wide));
-  graph[id] = {.kind = NodeKind::Reshape,
-               .dtype = node.dtype,
-               .shape = node.shape,
-               .operands = {widened.id()},
-               .origin = node.origin};
+  redefine_as(graph, id, std::move(wide));
+}
+
+/// Whether it is a depthwise convolution with a few outputs for each channel.
+bool has_small_multiplier(const Graph& graph, const Node& node, const PaddedRead& term,
+                          const target::Target& target) {
+  const std::optional<AxisRoles> roles = axis_roles(node);
+  const int lanes = lanes_of(target, node.accumulator_type);
+  const int64_t multiplier = node.shape.back().attribute();
+  return roles && roles->batches.size() == 1 && roles->batches.front() + 2 == node.shape.size() &&
+         node.shape.end()[-2].is_const() && multiplier < lanes && lanes % multiplier == 0 &&
+         !contains(term.inside, node.axes().end()[-2]) &&
+         stride_of(position_of(graph, term.read), node.axes().end()[-2]) == Expr(1);
+}
+
+/// The map generator then takes it, and repeats each input across its lanes.
+void merge_multiplier(Graph& graph, TensorId id) {
+  const Node& node = graph[id];
+  Node merged = node;
+  merged.shape.pop_back();
+  merged.shape.back() = merged.shape.back() * node.shape.back();
+  const Bindings axes = ir::bind(node.axes(), reshape_indices(merged.axes(), merged.shape, node.shape));
+  merged.transform([&](const Expr& expr) { return substitute(expr, axes); });
+  redefine_as(graph, id, std::move(merged));
 }
 
 }  // namespace
@@ -114,26 +143,31 @@ void widen(Graph& graph, TensorId id, const Slide& slide, int64_t count) {
 void widen_convolutions(Graph& graph, const target::Target& target) {
   if (target.is_c || target.vector_bits == 0) return;
   const std::vector<bool> constant = find_constants(graph);
-  std::vector<bool> widened(graph.size());
-  const auto read_through = [&](const Expr& expr) {
-    return inline_reads(graph, expr,
-                        [&](TensorId source) { return source < std::ssize(widened) && widened[source]; });
-  };
-  for (const TensorId id : graph.order()) {
-    Node& node = graph[id];
-    node.transform(read_through);
-    if (constant[id] || node.kind != NodeKind::Contract || !has_known_weights(constant, node) ||
-        (!node.shape.empty() && !node.shape.back().is_const())) {
+  const std::vector<TensorId> order = graph.order();
+  std::unordered_set<TensorId> reshaped;
+  for (const TensorId id : order) {
+    const Node& node = graph[id];
+    const std::optional<PaddedRead> term =
+        node.kind == NodeKind::Contract ? as_padded_read(node.term) : std::nullopt;
+    if (constant[id] || !term || !has_known_weights(constant, node) || node.shape.empty() ||
+        !node.shape.back().is_const())
       continue;
-    }
-    const std::optional<PaddedRead> term = as_padded_read(node.term);
-    const std::optional<Slide> slide = term ? find_slide(node, *term) : std::nullopt;
-    const int64_t count = slide ? choose_neighbours(node, *slide, target) : 1;
-    // The contract generator cannot test for padding along its innermost run.
-    if (!slide || count == 1 || contains(term->inside, node.reduction_axes().back())) continue;
     graph.work_for(node);
-    widen(graph, id, *slide, count);
-    widened[id] = node.kind == NodeKind::Reshape;
+    const std::optional<Slide> slide = find_slide(node, *term);
+    const int64_t count = slide ? choose_neighbours(node, *slide, target) : 1;
+    if (has_small_multiplier(graph, node, *term, target)) {
+      merge_multiplier(graph, id);
+    } else if (slide && count > 1 && !contains(term->inside, node.reduction_axes().back())) {
+      widen(graph, id, *slide,
+            count);  // the contract generator cannot test for padding along its innermost run
+    }
+    if (node.kind == NodeKind::Reshape) reshaped.insert(id);
+  }
+  if (reshaped.empty()) return;
+  for (const TensorId id : graph.order()) {
+    graph[id].transform([&](const Expr& expr) {
+      return inline_reads(graph, expr, [&](TensorId source) { return reshaped.contains(source); });
+    });
   }
 }
 

@@ -1,62 +1,38 @@
-// Winograd's F(m x m, 3 x 3) makes m x m outputs from (m + 2)^2 products where a convolution takes 9 m^2:
+// Winograd's F(m, k) makes m outputs of a window of k taps from m + k - 1 products, where a convolution takes
+// m k. Along two axes, for a filter g and an input patch d:
 //
 //   Y = A' [ sum over channels of (G g G') * (B' d B) ] A
 //
-// for a filter g and an input patch d. The transforms are Computes whose tile is a whole patch, so the kernel
-// generator shares their partial sums; the sum over channels is a Contract with the patch's points as
-// batches. The interpolation points are 0, 1, -1, 2, -2 and infinity.
+// The transforms are Computes whose tile is a whole patch, so the kernel generator shares their partial sums;
+// the sum over channels is a Contract with the patch's points as batches.
 #include <algorithm>
+#include <ranges>
 
 #include "ir/rewrite.h"
 #include "passes/analysis.h"
 #include "passes/contraction.h"
 #include "passes/passes.h"
+#include "passes/toom_cook.h"
 
 namespace ingot::passes {
 namespace {
 
 using namespace ir;
-using Line = std::vector<Expr>;
+using Variant = ToomCook;
+using Line = ToomCook::Line;
 
-struct Variant {
-  int64_t outputs;  ///< along each axis of a tile
-  Line (*transform_input)(const Line&);
-  Line (*transform_output)(const Line&);
-  std::vector<Expr> filter_matrix;  ///< G, with three columns
-
-  int64_t points() const { return outputs + 2; }
-  /// Of the products. F(4, 3) would magnify bfloat16's rounding too much.
-  DType operand_type(const Node& node) const { return outputs == 2 ? node.term.dtype() : DType::F32; }
-};
-
-Line input_for_2(const Line& d) { return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]}; }
-Line output_for_2(const Line& m) { return {m[0] + m[1] + m[2], m[1] - m[2] - m[3]}; }
-
-Line input_for_4(const Line& d) {
-  const Expr even_at_1 = fma(d[2], -4, d[4]);
-  const Expr odd_at_1 = fma(d[1], -4, d[3]);
-  const Expr even_at_2 = d[4] - d[2];
-  const Expr odd_at_2 = d[3] - d[1];
-  return {fma(d[0] - d[2], 4, even_at_2), even_at_1 + odd_at_1,         even_at_1 - odd_at_1,
-          fma(odd_at_2, 2, even_at_2),    fma(odd_at_2, -2, even_at_2), fma(odd_at_2, -4, d[5] - d[3])};
+/// Eight points along two axes would cost another digit, and more registers than there are.
+std::vector<Variant> variants(const Node& node) {
+  const int64_t taps = node.reduction.front().attribute();
+  std::vector<Variant> all;
+  for (int64_t points = taps + 1; points <= (node.reduction.size() == 2 ? 8 : 6); points += 2)
+    all.push_back({points + 1 - taps, taps});
+  return all;
 }
 
-Line output_for_4(const Line& m) {
-  const Expr even_at_1 = m[1] + m[2];
-  const Expr odd_at_1 = m[1] - m[2];
-  const Expr even_at_2 = m[3] + m[4];
-  const Expr odd_at_2 = m[3] - m[4];
-  return {m[0] + even_at_1 + even_at_2, fma(odd_at_2, 2, odd_at_1), fma(even_at_2, 4, even_at_1),
-          fma(odd_at_2, 8, odd_at_1 + m[5])};
-}
-
-std::vector<Variant> variants() {
-  return {{2, input_for_2, output_for_2, {1, 0, 0, 0.5, 0.5, 0.5, 0.5, -0.5, 0.5, 0, 0, 1}},
-          {4,
-           input_for_4,
-           output_for_4,
-           {0.25, 0, 0, -1 / 6.0, -1 / 6.0, -1 / 6.0, -1 / 6.0, 1 / 6.0, -1 / 6.0, 1 / 24.0, 1 / 12.0,
-            1 / 6.0, 1 / 24.0, -1 / 12.0, 1 / 6.0, 0, 0, 1}}};
+/// Of the products. More points would magnify bfloat16's rounding too much.
+DType operand_type(const Node& node, const Variant& variant) {
+  return variant.points() == 4 ? node.term.dtype() : DType::F32;
 }
 
 Expr pick(const Line& choices, const Expr& position) {
@@ -65,35 +41,51 @@ Expr pick(const Line& choices, const Expr& position) {
   return chosen;
 }
 
-/// Element (row, column) of a square of `size` elements that is transformed along both axes.
-Expr transform_square(Line (*transform)(const Line&), int64_t size,
-                      const std::function<Expr(int64_t, int64_t)>& element, const Expr& row,
-                      const Expr& column) {
-  Line picked;
-  for (int64_t x = 0; x < size; ++x) {
-    Line line;
-    for (int64_t y = 0; y < size; ++y) line.push_back(element(y, x));
-    picked.push_back(pick(transform(line), row));
+/// The element at `wanted` of a patch that is transformed along each axis, the first one first.
+Expr transform_patch(const Variant& variant, Line (Variant::*transform)(const Line&) const,
+                     const ElementFunction& element, const Indices& wanted) {
+  if (wanted.empty()) return element({});
+  Line line;
+  for (int64_t point = 0; point < variant.points(); ++point) {
+    const auto slice = [&](Indices outer) {
+      outer.emplace_back(point);
+      return element(outer);
+    };
+    line.push_back(transform_patch(variant, transform, slice, {wanted.begin(), wanted.end() - 1}));
   }
-  return pick(transform(picked), column);
+  return pick((variant.*transform)(line), wanted.back());
 }
 
-/// Whether the node is [..., y, x, channel] over [3, 3, depth], with a window that moves one step at a time.
+/// For each reduction axis but the last, the output axis along which it moves one step at a time. Empty
+/// unless they all have one, and the same odd length.
+std::vector<size_t> sliding_axes(const Node& node) {
+  const Indices axes = node.axes();
+  const Indices taps = node.reduction_axes();
+  std::vector<size_t> found;
+  for (size_t tap = 0; tap + 1 < taps.size(); ++tap) {
+    const auto slides = [&](const Expr& output) {
+      return !output.is_const() && substitute(node.term, {{output, output + 1}}) ==
+                                       substitute(node.term, {{taps[tap], taps[tap] + 1}});
+    };
+    const int64_t length = node.reduction[tap].as_int().value_or(0);
+    if (length < 3 || length % 2 == 0 || node.reduction[tap] != node.reduction.front() ||
+        !contains(node.term, taps[tap]))
+      return {};
+    const auto axis = std::ranges::find_if(axes, slides);
+    if (axis == axes.end() || std::ranges::count(found, axis - axes.begin()) > 0) return {};
+    found.push_back(axis - axes.begin());
+  }
+  return found;
+}
+
 bool is_candidate(const Node& node, const std::vector<bool>& constant, const target::Target& target) {
   const bool is_mixed = target.mixes_precision && node.term.defined() && node.term.dtype() == DType::BF16;
   const std::optional<AxisRoles> roles = axis_roles(node);
-  if (!roles || !roles->batches.empty() || roles->rows.size() < 2 || node.reduction.size() != 3 ||
-      !node.reduction[0].is(3) || !node.reduction[1].is(3) ||
-      (node.term.dtype() != DType::F32 && !is_mixed) || node.accumulator_type != DType::F32 ||
-      !has_known_weights(constant, node)) {
-    return false;
-  }
-  const auto slides = [&](const Expr& output, const Expr& tap) {
-    return substitute(node.term, {{output, output + 1}}) == substitute(node.term, {{tap, tap + 1}});
-  };
-  const Indices axes = node.axes();
-  const Indices taps = node.reduction_axes();
-  return slides(axes.end()[-3], taps[0]) && slides(axes.end()[-2], taps[1]);
+  return roles && roles->batches.empty() && node.reduction.size() <= 3 &&
+         (node.term.dtype() == DType::F32 || is_mixed) && node.accumulator_type == DType::F32 &&
+         has_known_weights(constant, node) && !node.reduction.empty() &&
+         contains(node.weight, node.reduction_axes().back()) && !node.reduction.back().is(1) &&
+         !sliding_axes(node).empty() && !variants(node).empty();
 }
 
 /// Cycles for the layer: the direct way if `variant` is null. Weights come from memory, being used only once.
@@ -102,13 +94,16 @@ double estimate_cycles(const Node& node, const Variant* variant, const target::T
   constexpr double kCyclesPerTransformedVector = 5;
   const int64_t step = variant != nullptr ? variant->outputs : 1;
   Shape grid(node.shape.begin(), node.shape.end() - 1);
-  for (auto extent = grid.end() - 2; extent != grid.end(); ++extent) *extent = ceil_div(*extent, step);
+  int64_t points = 1;
+  for (const size_t axis : sliding_axes(node)) {
+    grid[axis] = ceil_div(grid[axis], step);
+    points *= variant != nullptr ? variant->points() : node.reduction.front().attribute();
+  }
   const int64_t tiles = element_estimate(grid);
   const int64_t channels = estimate(node.shape.back());
   const int64_t depth = estimate(node.reduction.back());
-  const int64_t points = variant != nullptr ? variant->points() * variant->points() : 9;
 
-  const DType operands = variant != nullptr ? variant->operand_type(node) : node.term.dtype();
+  const DType operands = variant != nullptr ? operand_type(node, *variant) : node.term.dtype();
   const MacUnit unit =
       mac_unit_of({.term = cast(operands, node.term), .weight = cast(operands, node.weight)}, target);
   const double arithmetic = choose_tile(tiles, channels, variant != nullptr, unit, target).cycles *
@@ -121,66 +116,80 @@ double estimate_cycles(const Node& node, const Variant* variant, const target::T
          transforms * kCyclesPerTransformedVector;
 }
 
-/// [row, column, depth, channel]
+/// [point..., depth, channel]
 Tensor transform_filters(Graph& graph, const Node& node, const Variant& variant) {
-  const Tensor matrix = graph.from_elements(DType::F32, {variant.points(), 3}, variant.filter_matrix);
-  const auto combine = [&](const Expr& point, const std::function<Expr(int)>& tap) {
-    return matrix({point, 0}) * tap(0) + matrix({point, 1}) * tap(1) + matrix({point, 2}) * tap(2);
-  };
-  const Tensor filters = graph.tensor(tensor_of(materialize(graph, cast(DType::F32, node.weight), node)));
-  const Tensor half = graph.compute(
-      {variant.points(), 3, filters.dim(2), filters.dim(3)},
-      [&](const Indices& i) { return combine(i[0], [&](int y) { return filters({y, i[1], i[2], i[3]}); }); });
-  return graph.compute({variant.points(), variant.points(), half.dim(2), half.dim(3)}, [&](const Indices& i) {
-    return cast(variant.operand_type(node),
-                combine(i[1], [&](int x) { return half({i[0], x, i[2], i[3]}); }));
-  });
+  const Tensor matrix =
+      graph.from_elements(DType::F32, {variant.points(), variant.taps}, variant.filter_matrix());
+  Tensor filters = graph.tensor(tensor_of(materialize(graph, cast(DType::F32, node.weight), node)));
+  const size_t axes = node.reduction.size() - 1;
+  for (size_t axis = 0; axis < axes; ++axis) {
+    Shape shape = filters.shape();
+    shape[axis] = variant.points();
+    filters = graph.compute(shape, [&](const Indices& i) {
+      Expr sum;
+      for (Indices at = i; const int64_t tap : std::views::iota(0, variant.taps)) {
+        at[axis] = tap;
+        const Expr product = matrix({i[axis], tap}) * filters(at);
+        sum = tap == 0 ? product : sum + product;
+      }
+      return axis + 1 < axes ? sum : cast(operand_type(node, variant), sum);
+    });
+  }
+  return filters;
 }
 
 void rewrite_convolution(Graph& graph, Node& node, const Variant& variant) {
-  const size_t y = node.shape.size() - 3;
-  const size_t x = y + 1;
-  // [..., tile row, tile column, point row, point column, channel]
-  const auto tiled = [&](Indices outer, const Expr& row, const Expr& column, const Expr& channel) {
-    outer.resize(x + 1);
-    outer.insert(outer.end(), {row, column, channel});
+  const std::vector<size_t> sliding = sliding_axes(node);
+  const auto rows = std::ssize(node.shape) - 1;
+  // [tile..., point..., channel]
+  const auto tiled = [&](Indices outer, const Indices& point, const Expr& channel) {
+    outer.resize(rows);
+    outer.insert(outer.end(), point.begin(), point.end());
+    outer.push_back(channel);
     return outer;
   };
+  const auto point_of = [&](const Indices& i) { return Indices(i.begin() + rows, i.end() - 1); };
   Shape grid = node.shape;
-  for (const size_t axis : {y, x}) grid[axis] = ceil_div(grid[axis], variant.outputs);
-  const int64_t points = variant.points();
+  for (const size_t axis : sliding) grid[axis] = ceil_div(grid[axis], variant.outputs);
+  const Shape points(sliding.size(), variant.points());
 
-  const Tensor patches =
-      graph.compute(tiled(grid, points, points, node.reduction.back()), [&](const Indices& i) {
-        const auto input = [&](int64_t row, int64_t column) {
-          Indices at(i.begin(), i.end() - 2);
-          at[y] = i[y] * variant.outputs + row;
-          at[x] = i[x] * variant.outputs + column;
-
-          const Expr needed = (at[y] < node.shape[y] + 2) & (at[x] < node.shape[x] + 2);
-          return cast(DType::F32,
-                      select(needed, substitute(node.term, bind_axes(node, at, {0, 0, i.back()})), 0));
-        };
-        return cast(variant.operand_type(node),
-                    transform_square(variant.transform_input, points, input, i[x + 1], i[x + 2]));
-      });
+  const Tensor patches = graph.compute(tiled(grid, points, node.reduction.back()), [&](const Indices& i) {
+    const auto input = [&](const Indices& point) {
+      Indices at = tiled(i, {}, 0);
+      Expr needed = bool_const(true);
+      for (size_t k = 0; const size_t axis : sliding) {
+        at[axis] = i[axis] * variant.outputs + point[k++];
+        needed = needed & (at[axis] < node.shape[axis] + variant.taps - 1);
+      }
+      Indices taps(sliding.size(), 0);
+      taps.push_back(i.back());
+      return cast(DType::F32, select(needed, substitute(node.term, bind_axes(node, at, taps)), 0));
+    };
+    return cast(operand_type(node, variant),
+                transform_patch(variant, &Variant::transform_input, input, point_of(i)));
+  });
   patches.node().tile.assign(patches.rank(), 1);
-  patches.node().tile[x + 1] = patches.node().tile[x + 2] = points;
+  std::fill_n(patches.node().tile.begin() + rows, sliding.size(), variant.points());
 
   const Tensor filters = transform_filters(graph, node, variant);
   const Tensor products = graph.contract(
-      tiled(grid, points, points, node.shape.back()), DType::F32, {node.reduction.back()},
-      [&](const Indices& i, const Indices& r) { return patches(tiled(i, i[x + 1], i[x + 2], r[0])); },
-      [&](const Indices& i, const Indices& r) { return filters({i[x + 1], i[x + 2], r[0], i.back()}); });
+      tiled(grid, points, node.shape.back()), DType::F32, {node.reduction.back()},
+      [&](const Indices& i, const Indices& r) { return patches(tiled(i, point_of(i), r[0])); },
+      [&](const Indices& i, const Indices& r) {
+        Indices at = point_of(i);
+        at.insert(at.end(), {r[0], i.back()});
+        return filters(at);
+      });
 
   const Indices axes = node.axes();
   Indices tile = axes;
-  for (const size_t axis : {y, x}) tile[axis] = axes[axis] / variant.outputs;
-  const auto product = [&](int64_t row, int64_t column) {
-    return products(tiled(tile, row, column, axes.back()));
-  };
-  const Expr sum = transform_square(variant.transform_output, points, product, axes[y] % variant.outputs,
-                                    axes[x] % variant.outputs);
+  Indices within;
+  for (const size_t axis : sliding) {
+    tile[axis] = axes[axis] / variant.outputs;
+    within.push_back(axes[axis] % variant.outputs);
+  }
+  const auto product = [&](const Indices& point) { return products(tiled(tile, point, axes.back())); };
+  const Expr sum = transform_patch(variant, &Variant::transform_output, product, within);
   node = {.dtype = node.dtype,
           .shape = node.shape,
           .name = node.name,
@@ -188,7 +197,7 @@ void rewrite_convolution(Graph& graph, Node& node, const Variant& variant) {
           .value = substitute(node.value, {{node.accumulator(), sum}}),
           .origin = node.origin};
   node.tile.assign(axes.size(), 1);
-  node.tile[y] = node.tile[x] = variant.outputs;
+  for (const size_t axis : sliding) node.tile[axis] = variant.outputs;
 }
 
 }  // namespace
@@ -199,10 +208,10 @@ void apply_winograd(Graph& graph, const target::Target& target) {
   constexpr double kLeastGain = 1.2;
   if (target.is_c || lanes_of(target, DType::F32) == 1) return;
   const std::vector<bool> constant = find_constants(graph);
-  const std::vector<Variant> all = variants();
   for (const TensorId id : graph.order()) {
     Node& node = graph[id];
     if (constant[id] || !is_candidate(node, constant, target)) continue;
+    const std::vector<Variant> all = variants(node);
     const auto cycles = [&](const Variant& variant) { return estimate_cycles(node, &variant, target); };
     const Variant& best = *std::ranges::min_element(all, {}, cycles);
     graph.work_for(node);

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "ops/quantized.h"
+#include "ops/quantized_elementwise.h"
 #include "ops/tensors.h"
 #include "passes/passes.h"
 #include "target/configuration.h"
@@ -62,6 +63,51 @@ TEST(Rescaling, KeepsTheStepsOfNearlyDeadChannels) {
 }
 
 TEST(Rescaling, LeavesNegativesThatAreNotShiftedRight) { expect_same_rescaling({0, -3}, {}, false); }
+
+TEST(FunctionsOfBytes, MostSumsBecomeOneFormula) {
+  std::mt19937 random(1);
+  const auto any_encoding = [&] {
+    return ops::Encoding{.scale = std::uniform_real_distribution(0.02F, 0.1F)(random),
+                         .zero_point = static_cast<int>(random() % 256) - 128};
+  };
+  std::vector<int8_t> bytes(256);
+  std::iota(bytes.begin(), bytes.end(), INT8_MIN);
+  int fitted = 0;
+  for (int trial = 0; trial < 12; ++trial) {
+    Graph graph;
+    const ops::Quantized a{graph.input("a", DType::I8, {256, 1}), any_encoding()};
+    const ops::Quantized b{graph.input("b", DType::I8, {1, 256}), any_encoding()};
+    graph.outputs = {
+        {"y",
+         (trial % 3 == 0 ? ops::quantized_subtract : ops::quantized_add)(a, b, any_encoding()).id(),
+         {}}};
+    const auto all_sums = [&] {
+      return ops::elements_in<int8_t>(run(graph, {Bytes::own(bytes), Bytes::own(bytes)}).front());
+    };
+    const std::vector<int8_t> expected = all_sums();
+    simplify_functions_of_bytes(graph, {});
+    fitted += uses(graph, Op::DoublingHighMul) ? 0 : 1;
+    simplify_rescaling(graph);
+    EXPECT_FALSE(uses(graph, Op::DoublingHighMul));
+    EXPECT_TRUE(all_sums() == expected);
+  }
+  EXPECT_GE(fitted, 8);
+}
+
+TEST(FunctionsOfBytes, ACostlyOneBecomesATable) {
+  std::vector<int8_t> bytes(256);
+  std::iota(bytes.begin(), bytes.end(), INT8_MIN);
+  Graph graph;
+  const Tensor x = graph.input("x", DType::I8, {256});
+  const auto function = [](const Expr& byte) {
+    return cast(DType::I8, tanh(cast(DType::F32, byte) / 40) * 100);
+  };
+  graph.outputs = {{"y", ops::map(x, function).id(), {}}};
+  const std::vector<int8_t> expected = results(graph, Bytes::own(bytes));
+  simplify_functions_of_bytes(graph, target::configure({.target = "c"}).target);
+  EXPECT_FALSE(uses(graph, Op::Tanh));
+  EXPECT_EQ(results(graph, Bytes::own(bytes)), expected);
+}
 
 TEST(Thresholds, QuantizeAsTheArithmeticDoes) {
   constexpr float kScale = 0.0371F;
