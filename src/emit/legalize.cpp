@@ -61,6 +61,16 @@ Expr expand_cast(DType to, const Expr& x) {
   return cast(to, float_to_integer(to == DType::Index ? DType::I64 : to, source));
 }
 
+/// With a mask, any number of elements is one load.
+Expr fill_shuffled_load(const Expr& shuffled) {
+  const Expr& span = shuffled.arg(0);
+  const auto lanes = static_cast<int>(std::bit_ceil<unsigned>(span.lanes()));
+  if (span.op() != Op::Load || span != shuffled.arg(1) || lanes == span.lanes()) return shuffled;
+  std::vector<Expr> args = shuffled.args();
+  args[0] = args[1] = load(span.arg(0), span.arg(1), lanes, ir::ramp(lanes) < span.lanes());
+  return with_args(shuffled, std::move(args));
+}
+
 Expr expand_instruction(const Expr& expr, const Capabilities& has) {
   const bool stored_integer = is_integer(expr.dtype()) && expr.dtype() != DType::Index;
   const bool is_x86_vector = expr.dtype() == DType::I32 && expr.lanes() >= 4 &&
@@ -84,6 +94,7 @@ Expr expand_instruction(const Expr& expr, const Capabilities& has) {
       if (is_x86_vector) return high_mul_by_pairs(x[0], x[1]);
       return has.is_c ? expr : expand_rounding_high_mul(x[0], x[1]);
     case Op::Mul: return is_x86_vector ? multiply_as_halves(expr) : expr;
+    case Op::Shuffle: return has.x86_lanes == 16 ? fill_shuffled_load(expr) : expr;
     case Op::Load:
       if (!has.permutes_bytes || expr.attribute() != ir::kByteTable || x[1].lanes() == 1) return expr;
       return make(Op::Shuffle, expr.type(), {load(x[0], 0, ir::kByteTable), cast(DType::U8, x[1])});

@@ -40,6 +40,10 @@ const std::vector<Definition>& integer_functions() {
   {T} sum;
   __asm__("smmlar %0, %1, %2, %3" : "=r"(sum) : "r"(a), "r"(b), "r"(c));
   return sum;
+#elif defined(__thumb__) && !defined(__thumb2__) /* which multiplies to 32 bits only */
+  const {T} low = (a >> 16) * (b & 0xffff) + ({T})(({U})(a & 0xffff) * ({U})(b & 0xffff) >> 16);
+  const {T} middle = (a & 0xffff) * (b >> 16) + (low & 0xffff);
+  return ({T})(({U})((a >> 16) * (b >> 16) + (low >> 16) + (((middle >> 15) + 1) >> 1)) + ({U})c);
 #else
   return ({T})((((uint64_t)({U})c << 32 | 0x80000000u) + (uint64_t)((int64_t)a * b)) >> 32);
 #endif
