@@ -1,4 +1,8 @@
 # What is deployed. It uses no library, so that INGOT_RUNTIME_ONLY builds it with nothing but a C++ compiler.
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64|arm64)$" OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "The runtime is for 64-bit Linux on x86-64 or AArch64. For others, use `--target c`, which needs none")
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB program_sources CONFIGURE_DEPENDS program/*.cpp)
 list(REMOVE_ITEM sources ${program_sources})

@@ -52,7 +52,9 @@ DataType data_type(std::string_view name) {
 
 size_t size_of(DataType type, std::span<const int64_t> shape) {
   size_t bytes = (type.bits + 7) / 8;
-  for (const int64_t size : shape) bytes *= size;
+  for (const int64_t size : shape) {
+    if (__builtin_mul_overflow(bytes, size, &bytes)) throw Error("a tensor is too large for any memory");
+  }
   return bytes;
 }
 

@@ -86,7 +86,9 @@ def main() -> int:
 
     PASSED.mkdir(parents=True, exist_ok=True)
     deadline = time.monotonic() + args.seconds
-    sources = newest_first([path for path in files if path.suffix not in (".h", ".hpp")])
+    # The examples are projects of their own, and include headers that only their builds make.
+    built = [path for path in files if not path.is_relative_to(ROOT / "examples")]
+    sources = newest_first([path for path in built if path.suffix not in (".h", ".hpp")])
     with ThreadPoolExecutor(args.jobs) as pool:
         results = list(pool.map(lambda source: tidy(source, deadline), sources))
     print(f"clang-tidy: {results.count(True)} files passed, {results.count(False)} failed")

@@ -89,11 +89,16 @@ nb::object view_through_dlpack(nb::handle source, const std::string& input) {
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) nb::raise_python_error();
-  nb::module_::import_("ml_dtypes");  // gives NumPy the types that it lacks
 }
 
 nb::object dtype_named(const std::string& name) {
-  return nb::handle(reinterpret_cast<PyObject*>(&PyArrayDescr_Type))(name.c_str());
+  const nb::handle dtype(reinterpret_cast<PyObject*>(&PyArrayDescr_Type));
+  try {
+    return dtype(name.c_str());
+  } catch (const nb::python_error&) {
+    nb::module_::import_("ml_dtypes");  // gives NumPy the types that it lacks, but takes long to import
+    return dtype(name.c_str());
+  }
 }
 
 nb::object dense_array(nb::handle tensor, nb::handle dtype, const std::string& input) {

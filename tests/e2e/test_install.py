@@ -14,6 +14,7 @@ import pytest
 from conftest import PROGRAM
 from firmware import STRICT
 from onnx_text import parse
+from test_state import streaming_model
 
 ROOT = Path(__file__).parents[2]
 BUILD = PROGRAM.parents[1]
@@ -117,6 +118,31 @@ def test_pkg_config(prefix, ingot, tmp_path, static):
     run("cc", *STRICT, EXAMPLES / "c/loaded.c", "-o", program, *shlex.split(flags), f"-Wl,-rpath,{libraries}")
     assert run(program, tmp_path / "module.tar") == "The image is a 6\n"
     assert ("libingot_runtime" in needed(program)) != static
+
+
+def test_the_c_interface_keeps_and_resets_state(prefix, ingot, tmp_path):
+    (tmp_path / "stream.tflite").write_bytes(streaming_model())
+    ingot("compile", "stream.tflite")
+    (tmp_path / "main.c").write_text("""
+        #include <ingot/ingot.h>
+        #include <string.h>
+        int main(void) {
+          ingot_package* package;
+          ingot_instance* instance;
+          int8_t frame[6] = {90, -90, 60, -60, 30, -30}, results[3][9];
+          if (ingot_package_open("module.tar", &package)) return 1;
+          if (ingot_instance_create(package, 0, &instance)) return 1;
+          for (int i = 0; i < 3; ++i) {
+            const ingot_tensor input = {frame, sizeof frame, NULL, 0};
+            const ingot_buffer output = {results[i], sizeof results[i]};
+            if (i == 2) ingot_instance_reset(instance);
+            if (ingot_instance_run_into(instance, &input, 1, &output, 1)) return 2;
+          }
+          return memcmp(results[0], results[1], 9) != 0 && memcmp(results[0], results[2], 9) == 0 ? 0 : 3;
+        }""")
+    (library,) = prefix.glob("lib*/libingot_runtime.a")
+    run("cc", *STRICT, "-I", prefix / "include", "main.c", library, "-lstdc++", cwd=tmp_path)
+    run("./a.out", cwd=tmp_path)
 
 
 def write_project(folder, arguments=""):
