@@ -11,6 +11,7 @@ from ingot._errors import Error, InternalError, UsageError
 from ingot._native import KernelCall, Model, Quantization, TensorInfo
 from ingot._native import execute as _execute
 from ingot._package import Package, compile, load
+from ingot._tuning import TuningResult, tune
 
 __all__ = [
     "Error",
@@ -20,9 +21,11 @@ __all__ = [
     "Package",
     "Quantization",
     "TensorInfo",
+    "TuningResult",
     "UsageError",
     "compile",
     "load",
+    "tune",
 ]
 __version__ = _execute(["--version"]).split()[1]
 

@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,14 @@ class TVMCModel:
     path: Path
     model_format: str | None = None
     shape_dict: Shapes | None = None
+
+    @cached_property
+    def _scratch(self) -> _package.Package:
+        return _package.Package()
+
+    def default_tuning_records_path(self) -> Path:
+        """Where `tune` writes, and `compile` reads, unless they are told otherwise."""
+        return self._scratch.path.with_name("tuning_records.json")
 
     def flags(self) -> dict[str, Any]:
         return {"model_format": self.model_format, "input_shapes": self.shape_dict}
@@ -131,6 +140,8 @@ def compile(
 ) -> TVMCPackage:
     """TVM's later parameters, such as `desired_layout`, are named as the flags are, and go in `flags`."""
     package = TVMCPackage(package_path)
+    if tuning_records is None and tvmc_model.default_tuning_records_path().exists():
+        tuning_records = tvmc_model.default_tuning_records_path()
     _package.compile(
         tvmc_model.path,
         output=package.path,
@@ -152,6 +163,44 @@ def compile(
         **flags,
     )
     return package
+
+
+def tune(
+    tvmc_model: TVMCModel,
+    target: str,
+    tuning_records: PathLike | None = None,
+    prior_records: PathLike | None = None,
+    enable_autoscheduler: bool = False,
+    rpc_key: str | None = None,
+    hostname: str | None = None,
+    port: int | str = 9090,
+    trials: int = 10000,
+    *,
+    additional_target_options: Mapping[str, Mapping[str, Any]] | None = None,
+    hardware_params: object = None,
+    tasks_filter: str = "all",
+    **flags: Any,
+) -> str:
+    """Returns the path that it writes: `tuning_records`, or else a file that lasts as long as the model.
+
+    TVM's other parameters, such as `early_stopping`, are named as the flags are, and go in `flags`.
+    `hardware_params` is ignored, since the target describes the hardware.
+    """
+    records = os.fspath(tuning_records or tvmc_model.default_tuning_records_path())
+    flags |= {
+        "output": records,
+        "target": target,
+        "tuning_records": prior_records,
+        "enable_autoscheduler": enable_autoscheduler,
+        "rpc_key": rpc_key,
+        "rpc_tracker": f"{hostname}:{port}" if hostname else None,
+        "trials": trials,
+        "tasks": tasks_filter,
+        **tvmc_model.flags(),
+        **_option_flags("target", additional_target_options or {}),
+    }
+    print(_native.execute(["tune", *to_flags(flags), "--", tvmc_model.path]), end="")
+    return records
 
 
 def _save_inputs(inputs: Mapping[str, ArrayLike], path: Path) -> None:

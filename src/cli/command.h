@@ -40,6 +40,7 @@ std::unique_ptr<Command> compile_command();
 std::unique_ptr<Command> run_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> verify_command();
+std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> list_command();
 
 }  // namespace ingot::cli

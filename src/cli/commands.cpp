@@ -63,7 +63,6 @@ const CLI::App* find_command(const CLI::App& app, const std::string& name) {
     if (command->get_name() == name) return command;
     names.push_back(command->get_name());
   }
-  if (name == "tune") refuse("ingot has no tuner; `ingot compile` chooses its kernels without one");
   if (name == "micro") {
     refuse(
         "ingot has no firmware projects; build the C of `ingot compile --target c` into your own, or try it "
@@ -145,6 +144,7 @@ std::string execute(std::vector<std::string> arguments) {
       {"run", "Run, time or profile a package", run_command()},
       {"inspect", "Describe a model or a package: tensors, memory and kernels", inspect_command()},
       {"verify", "Compare a compiled model with the reference evaluator", verify_command()},
+      {"tune", "Search for kernels that are faster on this machine", tune_command()},
       {"list", "List targets, executors, runtimes, operators or passes", list_command()},
   };
   bool is_verbose = false;

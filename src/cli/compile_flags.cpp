@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/pass_names.h"
 #include "driver/list.h"
+#include "driver/tune/records.h"
 #include "package/mlf/module.h"
 
 namespace ingot::cli {
@@ -18,7 +19,6 @@ struct IgnoredFlags {
 
 const std::vector<IgnoredFlags>& ignored_flags() {
   static const std::vector<IgnoredFlags> table = {
-      {{"--tuning-records"}, "ingot chooses its kernels without tuning"},
       {{"--desired-layout", "--desired-layout-ops"}, "ingot chooses layouts by itself", true},
       {{"--dump-offloads"}, "ingot offloads nothing; `ingot inspect` lists the kernels"},
       {{"--workspace-pools-clock-frequency-hz", "--workspace-pools-read-bandwidth-bytes-per-cycle",
@@ -38,6 +38,7 @@ std::vector<Flag> CompileFlags::flags() {
        "Such as 'llvm -mcpu=haswell' or 'c -mcpu=cortex-m4'; or JSON, inline, in a file or at a URL"},
       {"--input-shapes", &input_shapes_, "Sizes for open dimensions: \"name:[1,3,224,224] ...\""},
       {"--model-format", &request_.model.format, "onnx or tflite; by default, from the model's suffix"},
+      {"--tuning-records", &tuning_records_, "What `ingot tune` wrote"},
       {"--executor", &choices_.executor,
        "See `ingot list executors`; by default aot, or vm if a size is unbounded"},
       {"--runtime", &choices_.runtime, "See `ingot list runtimes`; by default, from the target"},
@@ -105,9 +106,9 @@ std::vector<Flag> CompileFlags::flags_of_tvm_alone() {
 
 bool CompileFlags::change_the_code() const {
   return choices_.target != "llvm" || !choices_.executor.empty() || !choices_.runtime.empty() ||
-         !choices_.flags.empty() || !choices_.pass_config.empty() || !input_shapes_.empty() ||
-         opt_level_ != "3" || !disabled_passes_.empty() || choices_.goal != "balanced" ||
-         !choices_.ram_limit.empty() || precision_.is_on();
+         !tuning_records_.empty() || !choices_.flags.empty() || !choices_.pass_config.empty() ||
+         !input_shapes_.empty() || opt_level_ != "3" || !disabled_passes_.empty() ||
+         choices_.goal != "balanced" || !choices_.ram_limit.empty() || precision_.is_on();
 }
 
 driver::CompileRequest CompileFlags::request() const {
@@ -117,6 +118,7 @@ driver::CompileRequest CompileFlags::request() const {
   options.configuration = target::configure(choices_);
   precision_.apply(options);
   options.module_name = package::mlf::module_name(module_name_.value_or(options.module_name));
+  if (!tuning_records_.empty()) driver::use_records(tuning_records_, options.configuration);
   std::vector<std::string>& notices = options.configuration.notices;
   options.disabled_passes = passes_to_disable(disabled_passes_, std::stoi(opt_level_), notices);
   for (const IgnoredFlags& ignored : ignored_flags()) {

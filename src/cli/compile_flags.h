@@ -19,6 +19,7 @@ class CompileFlags {
   driver::CompileRequest request() const;
   /// Empty unless it was given.
   std::string module_name() const { return module_name_.value_or(""); }
+  const std::filesystem::path& tuning_records() const { return tuning_records_; }
   /// Whether a flag chose the target, the executor, the shapes or the passes.
   bool change_the_code() const;
 
@@ -30,6 +31,7 @@ class CompileFlags {
   driver::CompileRequest request_;
   target::Request choices_;
   std::string input_shapes_;
+  std::filesystem::path tuning_records_;
   std::optional<std::string> module_name_;
   std::string opt_level_ = "3";
   std::vector<std::string> disabled_passes_;

@@ -35,18 +35,6 @@ fs::path find_config(const std::string& name) {
   refuse("cannot find the config {}, here or under $TVM_CONFIGS_JSON_DIR; give its path", file.string());
 }
 
-/// One file serves `tvmc compile` and `tvmc tune`.
-bool is_for_tuning(const std::string& flag) {
-  static const std::set<std::string> flags = {"--trials",
-                                              "--tuner",
-                                              "--tasks",
-                                              "--early-stopping",
-                                              "--min-repeat-ms",
-                                              "--parallel",
-                                              "--enable-autoscheduler"};
-  return flags.contains(flag);
-}
-
 void add_kind(const std::string& flag, const Json& choice, const std::string& what, Settings& settings) {
   if (!choice.contains("kind")) refuse(R"({} lacks a kind; write it as in {{"kind": "aot"}})", what);
   const std::string kind = flag_text(choice["kind"], what);
@@ -90,7 +78,7 @@ Settings read_config(const std::string& name, const std::vector<std::string>& kn
   for (const auto& [key, value] : config.items()) {
     std::string flag = "--" + key;
     if (std::ranges::count(known, flag) == 0) std::ranges::replace(flag, '_', '-');
-    if (value.is_null() || is_for_tuning(flag)) continue;
+    if (value.is_null()) continue;
     if (value.contains("kind") && (flag == "--executor" || flag == "--runtime") && given.contains(flag) &&
         value["kind"] != given.at(flag)) {
       continue;

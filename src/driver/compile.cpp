@@ -9,6 +9,7 @@
 #include "runtime/stopwatch.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "target/tuning.h"
 
 namespace ingot::driver {
 namespace {
@@ -77,6 +78,9 @@ CompileResult compile(const CompileRequest& request, Progress& progress) {
         "--cross-compiler and its options have no effect: only a library for target c needs a compiler");
   }
   const Build built = build_package(request, progress);
+  if (const auto& tuning = request.options.configuration.target.tuning; tuning && tuning->is_unused())
+    progress.notice(
+        "the tuning records have none of this model's kernels; tune it with these shapes and flags");
 
   progress.stage("writing the package");
   CompileResult result{.package = request.output, .manifest = built.contents.manifest};

@@ -106,11 +106,15 @@ class ContractGenerator {
     } else if (const int64_t blocks = (terms / estimate(batches_) + budget - 1) / budget; blocks > 1) {
       block_tiles_ = (tiles + blocks - 1) / blocks;
     }
+    const target::KernelConfig config =
+        tuned(context_, nest_,
+              {.block_tiles = block_tiles_, .prefetch = weights > context_.target.l1_bytes ? 1 : 0},
+              {.block_tiles = tiles - 1});
+    block_tiles_ = config.block_tiles;
     // Weights are used once in an inference, so they come from memory. Each tile fetches a share of the next
     // panel.
     const int64_t sharing = block_tiles_ == 0 ? tiles : block_tiles_;
-    if (source_of(node_.weight).kind == NodeKind::Constant && sharing > 1 &&
-        weights > context_.target.l1_bytes) {
+    if (source_of(node_.weight).kind == NodeKind::Constant && sharing > 1 && config.prefetch != 0) {
       prefetch_lines_ = (panels_.vectors * unit_.lanes * 4 / kCacheLine + sharing - 1) / sharing;
     }
   }

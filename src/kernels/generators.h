@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/operands.h"
+#include "target/tuning.h"
 
 namespace ingot::kernels {
 
@@ -44,6 +45,9 @@ ir::Store finish_outputs(const Context& context, const Nest& nest, const ir::Ind
                          const ir::Expr& guard = ir::bool_const(true));
 /// Whether Helium has vectors for all of its values, and its outputs lie in order along the last axis.
 bool suits_helium(const Context& context, const Nest& nest);
+/// The cost model's `estimate`, or what tuning has put in its place.
+target::KernelConfig tuned(const Context& context, const Nest& nest, const target::KernelConfig& estimate,
+                           const target::KernelConfig& limits = {});
 /// How many threads a step of this length can keep busy.
 int64_t useful_threads(double cycles);
 

@@ -8,6 +8,7 @@
 #include "passes/analysis.h"
 #include "passes/contraction.h"
 #include "passes/patches.h"
+#include "passes/tuned.h"
 
 namespace ingot::kernels {
 namespace {
@@ -160,6 +161,12 @@ bool suits_helium(const Context& context, const Nest& nest) {
          stride_of(Operands::position(nest.destination), node.axes().back()) == Expr(1);
 }
 
+target::KernelConfig tuned(const Context& context, const Nest& nest, const target::KernelConfig& estimate,
+                           const target::KernelConfig& limits) {
+  return passes::tuned(context.graph, context.graph[tensor_of(nest.destination)], context.target, estimate,
+                       limits);
+}
+
 int64_t useful_threads(double cycles) {
   constexpr double kLeastCyclesPerThread = 2000;  // several times what it takes to hand work to another core
   return std::max<int64_t>(static_cast<int64_t>(std::min(cycles / kLeastCyclesPerThread, 4096.0)), 1);
@@ -183,6 +190,11 @@ Kernel generate(const Graph& graph, TensorId id, const Addressing& addressing, c
     kernel.function.portable = std::move(portable.function.body);
     kernel.scratch_bytes = std::max(kernel.scratch_bytes, portable.scratch_bytes);
   }
+  const target::KernelConfig sharing =
+      passes::tuned(graph, node, target,
+                    {.threads = kernel.split.max_threads, .by_channels = kernel.split.by_channels ? 1 : 0});
+  kernel.split.max_threads = sharing.threads;
+  kernel.split.by_channels = sharing.by_channels != 0;
   operands.declare(kernel);
   if (node.kind == NodeKind::Contract) {
     kernel.macs = passes::element_estimate(node.shape) * passes::element_estimate(node.reduction);

@@ -100,6 +100,14 @@ class MapGenerator {
     const bool is_cheap = cost_of(node_.value) < (context_.target.is_c ? 4 : 2 * kAccumulators);
     if (node_.reduces() || is_cheap)
       panels_.vectors = std::max<int64_t>(std::min<int64_t>(4, most_accumulators()) / together, 1);
+    const bool has_rows = node_.reduces() && tile_.size() > 1;
+    const target::KernelConfig config =
+        tuned(context_, nest_,
+              {.rows = has_rows ? together : target::KernelConfig::kUnset, .vectors = panels_.vectors},
+              {.rows = has_rows ? estimate(node_.shape.end()[-2]) : 1,
+               .vectors = estimate(ceil_div(node_.shape.back(), panels_.lanes))});
+    if (has_rows) tile_.end()[-2] = config.rows;
+    panels_.vectors = config.vectors;
   }
 
   /// Whether no tile at `place` along the last tiled axis is ragged or reads padding along that axis.

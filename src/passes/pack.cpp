@@ -10,6 +10,7 @@
 #include "passes/contraction.h"
 #include "passes/passes.h"
 #include "passes/patches.h"
+#include "passes/tuned.h"
 
 namespace ingot::passes {
 namespace {
@@ -125,9 +126,13 @@ void pack_operands(Graph& graph, const target::Target& target) {
       continue;
     }
     const MacUnit unit = choose_mac_unit(node, target, constant_weight);
-    const RegisterTile tile =
-        choose_tile(element_estimate(extents_of(node, roles->rows)), estimate(node.shape.back()),
-                    has_evenly_spaced_rows(graph, node, *roles, *term), unit, target);
+    const int64_t rows = element_estimate(extents_of(node, roles->rows));
+    const int64_t channels = estimate(node.shape.back());
+    const RegisterTile usual =
+        choose_tile(rows, channels, has_evenly_spaced_rows(graph, node, *roles, *term), unit, target);
+    const target::KernelConfig tile =
+        tuned(graph, node, target, {.rows = usual.rows, .vectors = usual.vectors},
+              {.rows = rows, .vectors = (channels + unit.lanes - 1) / unit.lanes});
     node.tile.assign(node.shape.size(), 1);
     if (!roles->rows.empty()) node.tile[roles->rows.back()] = tile.rows;
     node.tile.back() = tile.vectors * unit.lanes;

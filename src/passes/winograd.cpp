@@ -13,6 +13,7 @@
 #include "passes/contraction.h"
 #include "passes/passes.h"
 #include "passes/toom_cook.h"
+#include "passes/tuned.h"
 
 namespace ingot::passes {
 namespace {
@@ -215,8 +216,12 @@ void apply_winograd(Graph& graph, const target::Target& target) {
     const auto cycles = [&](const Variant& variant) { return estimate_cycles(node, &variant, target); };
     const Variant& best = *std::ranges::min_element(all, {}, cycles);
     graph.work_for(node);
-    if (cycles(best) * kLeastGain < estimate_cycles(node, nullptr, target))
-      rewrite_convolution(graph, node, best);
+    const bool gains = cycles(best) * kLeastGain < estimate_cycles(node, nullptr, target);
+    const int64_t outputs =
+        tuned(graph, node, target, {.winograd = gains ? best.outputs : 0}, {.winograd = all.back().outputs})
+            .winograd;
+    const auto chosen = std::ranges::find(all, outputs, &Variant::outputs);
+    if (chosen != all.end()) rewrite_convolution(graph, node, *chosen);
   }
 }
 

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "support/error.h"
+#include "support/interruption.h"
 #include "support/text.h"
 
 namespace ingot {
@@ -19,15 +20,22 @@ namespace {
 
 constexpr const char* kLog = "printed.txt";
 
-[[noreturn]] void become(char* const* arguments, const char* folder) {
-  constexpr int kCannotRun = 127;
+constexpr int kCannotRun = 127;
+
+[[noreturn]] void be_child(const std::function<void()>& work, const char* log_path) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  const int log = chdir(folder) == 0 ? open(kLog, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
-  if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
-      dup2(log, STDERR_FILENO) >= 0) {
-    execv(arguments[0], arguments);
+  const int log = open(log_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+  if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 || dup2(log, STDOUT_FILENO) < 0 ||
+      dup2(log, STDERR_FILENO) < 0) {
+    _exit(kCannotRun);
   }
-  _exit(kCannotRun);
+  try {
+    work();
+  } catch (const std::exception& error) {
+    dprintf(STDERR_FILENO, "%s\n", error.what());
+    _exit(EXIT_FAILURE);
+  }
+  _exit(EXIT_SUCCESS);
 }
 
 std::string describe_failure(int status, const std::filesystem::path& folder) {
@@ -75,28 +83,37 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
   return {};
 }
 
-Outcome run_program(const std::vector<std::string>& command, const std::filesystem::path& folder,
-                    std::optional<std::chrono::seconds> limit) {
-  std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(),
-                         [](auto& word) { return const_cast<char*>(word.c_str()); });
+Outcome run_in_child(const std::function<void()>& work, const std::filesystem::path& folder,
+                     std::optional<std::chrono::seconds> limit) {
+  const std::filesystem::path log = folder / kLog;
   const pid_t child = fork();
-  if (child < 0) refuse("cannot start {}: {}", command[0], std::strerror(errno));
-  if (child == 0) become(arguments.data(), folder.c_str());
+  if (child < 0) refuse("cannot start a process: {}", std::strerror(errno));
+  if (child == 0) be_child(work, log.c_str());
 
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   Outcome outcome;
   int status = 0;
-  while (waitpid(child, &status, limit ? WNOHANG : 0) == 0) {
-    if (std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - start) >= *limit) {
-      outcome.timed_out = true;
-      kill(child, SIGKILL);
-    }
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    outcome.timed_out =
+        limit && std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - start) >= *limit;
+    if (outcome.timed_out || DeferredInterruption::is_pending()) kill(child, SIGKILL);
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   if (status != 0) outcome.failure = describe_failure(status, folder);
   return outcome;
+}
+
+Outcome run_program(const std::vector<std::string>& command, const std::filesystem::path& folder,
+                    std::optional<std::chrono::seconds> limit) {
+  std::vector<char*> arguments(command.size() + 1);
+  std::ranges::transform(command, arguments.begin(),
+                         [](auto& word) { return const_cast<char*>(word.c_str()); });
+  const auto become = [&] {
+    if (chdir(folder.c_str()) == 0) execv(arguments[0], arguments.data());
+    _exit(kCannotRun);
+  };
+  return run_in_child(become, folder, limit);
 }
 
 }  // namespace ingot

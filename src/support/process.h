@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,6 +35,11 @@ struct Outcome {
   /// Empty after an exit with status 0. Otherwise how it ended, and the last of what it printed.
   std::string failure;
 };
+
+/// Calls `work` in a copy of this process, which does not outlive it, and which keeps what it prints in
+/// `folder`. A DeferredInterruption with a signal pending ends it too.
+Outcome run_in_child(const std::function<void()>& work, const std::filesystem::path& folder,
+                     std::optional<std::chrono::seconds> limit = {});
 
 /// Runs `command`, whose first word is a path, in `folder` and without a shell. It does not outlive ingot.
 Outcome run_program(const std::vector<std::string>& command, const std::filesystem::path& folder,

@@ -12,6 +12,8 @@
 namespace ingot {
 
 struct Progress::Line {
+  static constexpr size_t kBarWidth = 20;
+
   void erase() {
     if (visible) std::fputs("\r\x1b[K", stream);
     std::fflush(stream);
@@ -23,7 +25,11 @@ struct Progress::Line {
     std::unique_lock lock(mutex);
     for (; !wake.wait_for(lock, delay, [this] { return finished; }); delay = std::chrono::milliseconds(200)) {
       const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-      const std::string count = total > 0 ? fmt::format(" {}/{}", done, total) : "";
+      const std::string count =
+          total > 0
+              ? fmt::format(" [{:<{}}] {}/{}", std::string(kBarWidth * std::min(done, total) / total, '#'),
+                            kBarWidth, done, total)
+              : "";
       std::fputs(fmt::format("\r\x1b[K{}{} ({:.1f} s)", stage, count, elapsed.count()).c_str(), stream);
       std::fflush(stream);
       visible = true;

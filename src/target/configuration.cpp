@@ -6,6 +6,7 @@
 #include "support/text.h"
 #include "target/description.h"
 #include "target/executors.h"
+#include "target/tuning.h"
 
 namespace ingot::target {
 namespace {
@@ -125,6 +126,8 @@ Configuration configure(const Request& request) {
 
   configuration.target = resolve_targets(targets, configuration.notices);
   configuration.target.goal = parse_goal(request.goal);
+  if (configuration.passes.get<bool>("ingot.poor_configs"))
+    configuration.target.tuning = std::make_shared<Tuning>(Tuning{.starts_poor = true});
   if (!request.ram_limit.empty()) configuration.ram_limit = parse_ram_limit(request.ram_limit, configuration);
   complete_executor(configuration);
   note_options_without_effect(selected, configuration.notices);

@@ -159,6 +159,7 @@ const std::vector<Kind>& registry() {
             1},
            {"tir.disable_vectorize", false, "generate scalar code"},
            {"ingot.winograd", true, "use Winograd's algorithm for the convolutions where it is faster"},
+           {"ingot.poor_configs", false, "start from the least value of each choice, to test the tuner"},
            {"tir.usmp.use_workspace_io", false,
             "for target c, place inputs and outputs in the workspace too"},
            without_effect("tir.usmp.enable", true),

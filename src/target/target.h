@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,7 @@
 namespace ingot::target {
 
 class Options;
+struct Tuning;
 
 /// What `--optimize` asks for, where speed, RAM and flash pull different ways.
 enum class Goal : uint8_t { Balanced, Speed, Ram, Flash };
@@ -29,6 +31,7 @@ struct Target {
   int scalar_registers = 13;  ///< for C: the general ones that an inner loop can count on
   int64_t l1_bytes = 0;       ///< of data, for one core
   int64_t l2_bytes = 0;
+  std::shared_ptr<Tuning> tuning;  ///< what measurement has shown; without it, the cost model decides alone
   Goal goal = Goal::Balanced;
   bool mixes_precision = false;  ///< whether products may be of bfloat16, whose denormals then count as zero
 

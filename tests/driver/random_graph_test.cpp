@@ -14,6 +14,7 @@
 #include "driver/run.h"
 #include "fixtures/toy_package.h"
 #include "ops/tensors.h"
+#include "target/tuning.h"
 
 namespace ingot::driver {
 namespace {
@@ -132,6 +133,25 @@ INSTANTIATE_TEST_SUITE_P(, RandomGraphs,
                                          Setting{"Mixed", "llvm -mcpu=cooperlake", {}, "balanced", true},
                                          Setting{"Banded", "llvm", {}, "ram"}),
                          [](const auto& setting) { return setting.param.name; });
+
+TEST(RandomConfigurations, AgreeWithTheEvaluator) {
+  for (const unsigned seed : seeds(24)) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    const RandomGraph model(seed, seed % 2 == 1);
+    const std::vector<ir::Array> expected = ir::interpret(model.graph, model.inputs);
+    CompileOptions options;
+    options.configuration = target::configure({.pass_config = {"ingot.poor_configs=1"}});
+    ASSERT_NO_FATAL_FAILURE(compare(model, expected, options, 1));
+    target::Tuning& tuning = *options.configuration.target.tuning;
+    std::mt19937 random(seed);
+    for (const auto& [key, kernel] : tuning.kernels) {
+      for (const target::Knob& knob : target::kKnobs)
+        tuning.overrides[key].*knob.value =
+            std::min<int64_t>(knob.least + static_cast<int64_t>(random() % (random() % 16 + 1)), knob.most);
+    }
+    ASSERT_NO_FATAL_FAILURE(compare(model, expected, options, 3));
+  }
+}
 
 TEST(RandomFirmware, AgreesWithTheEvaluator) {
   for (const unsigned seed : seeds(8)) {

@@ -199,7 +199,6 @@ def test_a_bad_config_is_refused(refusal, tmp_path, text, message):
 @pytest.mark.parametrize(
     "flags",
     [
-        "--tuning-records absent.log",
         "--cross-compiler absent-gcc --cross-compiler-options=-static",
         "--desired-layout NHWC:HWIO NHWC --desired-layout-ops nn.conv2d qnn.conv2d",
         "--mixed-precision-ops nn.dense nn.conv2d --mixed-precision-acc-type float32",
@@ -298,7 +297,7 @@ def test_the_lines_of_tvms_firmware_demos(ingot, run_package, tmp_path, line):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('tune --target "llvm -mcpu=broadwell" --output records.json resnet50-v2-7.onnx', "no tuner"),
+        ("tune --target llvm --rpc-key pi --rpc-tracker 127.0.0.1:9190 -o records.json model.onnx", "no RPC"),
         ("micro create project model.tar zephyr --project-option project_type=host_driven", "--target c"),
         ("run --device micro project --fill-mode ones --print-top 4", "no device 'micro'"),
         (

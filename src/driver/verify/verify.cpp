@@ -24,13 +24,6 @@ using Tensors = std::vector<TensorId>;
 /// Of layers' results in one run of C code, which may be on a board with 16 MiB.
 constexpr size_t kMostFirmwareBytes = 4 << 20;
 
-double default_tolerance(const ir::Graph& graph) {
-  const auto rounds_to_half = [&](TensorId id) {
-    return graph[id].is_computed() && is_half(graph[id].dtype);
-  };
-  return std::ranges::any_of(graph.order(), rounds_to_half) ? 2e-2 : 1e-4;
-}
-
 std::optional<TensorCheck> first_failure(const std::vector<TensorCheck>& checks) {
   const auto found =
       std::ranges::find_if(checks, [](const TensorCheck& check) { return !check.comparison.agrees(); });
@@ -223,6 +216,13 @@ class Verifier {
 };
 
 }  // namespace
+
+double default_tolerance(const ir::Graph& graph, bool mixes_precision) {
+  const auto rounds_to_half = [&](TensorId id) {
+    return graph[id].is_computed() && is_half(graph[id].dtype);
+  };
+  return mixes_precision || std::ranges::any_of(graph.order(), rounds_to_half) ? 2e-2 : 1e-4;
+}
 
 Verdict verify(const VerifyRequest& request, Progress& progress) { return Verifier(request, progress).run(); }
 

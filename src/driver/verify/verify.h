@@ -34,6 +34,9 @@ struct Verdict {
   bool needs_earlier_layers = false;
 };
 
+/// For floats, as a share of a tensor's largest magnitude.
+double default_tolerance(const ir::Graph& graph, bool mixes_precision = false);
+
 /// Compiles and runs the model, and compares it with the reference evaluator.
 Verdict verify(const VerifyRequest& request, Progress& progress);
 
