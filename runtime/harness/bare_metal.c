@@ -1,25 +1,11 @@
 /* On an emulated board, whose files are the host's through semihosting. Nothing here may divide: what comes
  * from libgcc is counted as the model's flash. */
+#include "board.h"
 #include "harness.h"
-
-/* In cortex_m.S or rv32.S, like `ticks`. */
-intptr_t semihost(uintptr_t operation, const void* argument);
-void spin(uint32_t pairs_of_instructions);
-uint32_t* stack_pointer(void);
 
 /* From firmware.ld. */
 extern uint32_t stack_bottom[];
 extern char model_begin[], model_end[];
-
-int main(void);
-
-enum { Open = 1, Close = 2, Print = 4, Write = 5, Read = 6, Exit = 0x20 };
-enum { ForReading = 1, ForWriting = 5, ApplicationExit = 0x20026 };
-
-static void finish(uintptr_t status) {
-  const uintptr_t reason[] = {ApplicationExit, status};
-  for (;;) semihost(Exit, reason);
-}
 
 static void transfer(uintptr_t operation, const char* file, const void* data, size_t bytes) {
   uintptr_t opening[] = {(uintptr_t)file, operation == Read ? ForReading : ForWriting, 0};
@@ -50,21 +36,4 @@ void first_inference(struct ingot_report* report) {
   while (word != top && *word == paint) ++word;
   report->stack_bytes = (uintptr_t)top - (uintptr_t)word;
   report->flash_bytes = (uintptr_t)model_end - (uintptr_t)model_begin;
-}
-
-static void print_number(const char* label, uint32_t number) {
-  char digits[9];
-  for (int i = 0; i < 8; ++i) digits[i] = "0123456789abcdef"[number >> (28 - 4 * i) & 15];
-  digits[8] = '\0';
-  semihost(Print, label);
-  semihost(Print, digits);
-}
-
-/* The start-up code calls these. */
-void start(void) { finish((uintptr_t)main()); }
-
-void fault(uint32_t cause, uint32_t address) {
-  print_number("the processor took a fault at 0x", address);
-  print_number("; its CFSR or mcause is 0x", cause);
-  finish(1);
 }

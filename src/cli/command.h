@@ -42,5 +42,6 @@ std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> verify_command();
 std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> list_command();
+std::unique_ptr<Command> micro_command();
 
 }  // namespace ingot::cli

@@ -63,11 +63,6 @@ const CLI::App* find_command(const CLI::App& app, const std::string& name) {
     if (command->get_name() == name) return command;
     names.push_back(command->get_name());
   }
-  if (name == "micro") {
-    refuse(
-        "ingot has no firmware projects; build the C of `ingot compile --target c` into your own, or try it "
-        "with `ingot run --device qemu`");
-  }
   throw UsageError(fmt::format("unknown command '{}'; {}", name, suggestion(name, names)));
 }
 
@@ -146,6 +141,7 @@ std::string execute(std::vector<std::string> arguments) {
       {"verify", "Compare a compiled model with the reference evaluator", verify_command()},
       {"tune", "Search for kernels that are faster on this machine", tune_command()},
       {"list", "List targets, executors, runtimes, operators or passes", list_command()},
+      {"micro", "Create, build or flash a firmware project", micro_command()},
   };
   bool is_verbose = false;
   std::string config;

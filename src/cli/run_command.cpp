@@ -4,6 +4,7 @@
 
 #include "cli/arguments.h"
 #include "cli/run_flags.h"
+#include "driver/micro/micro.h"
 #include "driver/report.h"
 #include "support/error.h"
 
@@ -18,7 +19,7 @@ class RunCommand : public Command {
  public:
   std::vector<Flag> flags() override {
     std::vector<Flag> all = {
-        {"PACKAGE", &request_.package, "What `ingot compile` wrote"},
+        {"PACKAGE", &request_.package, "What `ingot compile` wrote; for --device micro, a project"},
         {"-o,--outputs", &request_.outputs, "The .npz file to write: output_0, output_1, ..."},
         {"--print-top", &top_count_, "Print the N largest elements of the first output's row 0"},
         {"--print-time", &print_time_, "Time an inference, after a warm-up"},
@@ -31,17 +32,23 @@ class RunCommand : public Command {
         {"--json", &json_, "Print the results as one JSON object"},
         {"--end-to-end", &end_to_end_},
         {"--rpc-tracker,--rpc-key", refuse_rpc},
-        {"--project-option", &project_options_, "", "", {}, "", true},
-        {"--list-options", &lists_options_},
+        {"--project-option",
+         &request_.project_options,
+         "For --device micro",
+         "NAME=VALUE",
+         {},
+         "Options",
+         true},
+        {"--list-options", &lists_options_, "Print a firmware project's options"},
     };
     std::ranges::move(run_flags(request_), std::back_inserter(all));
     return all;
   }
 
   std::string execute(Progress& progress) override {
-    if (lists_options_ || !project_options_.empty()) {
-      refuse("ingot has no firmware projects; run the C archive itself, with --device qemu or --device cpu");
-    }
+    if (lists_options_) return driver::micro::list_options({.folder = request_.package});
+    if (request_.device != "micro" && !request_.project_options.empty())
+      refuse("--project-option is for a firmware project, with --device micro");
     if (end_to_end_) progress.notice("--end-to-end changes nothing: a CPU has no transfers to time");
     request_.time = print_time_ || json_;
     request_.input_shapes = parse_input_shapes(input_shapes_);
@@ -60,7 +67,6 @@ class RunCommand : public Command {
   driver::RunRequest request_;
   int top_count_ = 0;
   bool print_time_ = false;
-  std::vector<std::string> project_options_;
   bool lists_options_ = false;
   bool end_to_end_ = false;
   bool json_ = false;

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "driver/link_module.h"
+#include "driver/micro/run.h"
 #include "driver/report.h"
 #include "driver/run_emulated.h"
 #include "driver/run_firmware.h"
@@ -112,7 +113,7 @@ RunResult run_archive(const RunRequest& request, Progress& progress) {
 }  // namespace
 
 RunResult run(const RunRequest& request, Progress& progress) {
-  if (request.device != "cpu" && request.device != "qemu") {
+  if (request.device != "cpu" && request.device != "qemu" && request.device != "micro") {
     refuse(
         "ingot has no device '{}'; use --device cpu on the machine that is to run the model, or --device "
         "qemu for AArch64 or a microcontroller",
@@ -122,8 +123,12 @@ RunResult run(const RunRequest& request, Progress& progress) {
   check_destination(request, request.trace);
   RunResult result;
   try {
-    const bool is_c = package::mlf::is_archive(map_file(request.package));
-    result = is_c ? run_archive(request, progress) : run_on_cpu(request, progress);
+    if (request.device == "micro") {
+      result = micro::run_project(request, progress);
+    } else {
+      const bool is_c = package::mlf::is_archive(map_file(request.package));
+      result = is_c ? run_archive(request, progress) : run_on_cpu(request, progress);
+    }
   } catch (const runtime::Error& error) {
     throw UserError(error.what());
   }

@@ -16,10 +16,11 @@ struct RunRequest {
   std::filesystem::path package;
   std::string module_name;  ///< of an archive with several models
   std::string device = "cpu";
-  std::filesystem::path inputs;      ///< may be empty
-  std::filesystem::path outputs;     ///< may be empty; gets ".npz" appended if it lacks it
-  std::filesystem::path trace;       ///< may be empty
-  import::InputShapes input_shapes;  ///< of inputs that are filled
+  std::vector<std::string> project_options;  ///< for the device "micro": each is NAME=VALUE
+  std::filesystem::path inputs;              ///< may be empty
+  std::filesystem::path outputs;             ///< may be empty; gets ".npz" appended if it lacks it
+  std::filesystem::path trace;               ///< may be empty
+  import::InputShapes input_shapes;          ///< of inputs that are filled
   FillMode fill_mode = FillMode::Random;
   int threads = runtime::available_cores();
   bool time = false;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "driver/boards.h"
+#include "driver/caller.h"
 #include "driver/toolchain.h"
 #include "emit/c/emit.h"
 #include "package/mlf/archive.h"
@@ -19,89 +20,29 @@ namespace {
 
 namespace mlf = package::mlf;
 
-/// The harness's functions that know the model, written as a user would write them.
-class CallerWriter {
- public:
-  explicit CallerWriter(const mlf::StoredModule& module)
-      : module_(module), prefix_(mlf::prefix_of(module.name)) {}
-
-  std::string write() {
-    text_ = fmt::format("#include \"harness.h\"\n#include \"tvmgen_{}.h\"\n\n", module_.name);
-    Words arguments;
-    if (!module_.has_ports_in_pools) arguments = {"&inputs", "&outputs"};
-    arguments = arguments + define_pools();
-    std::string entry = arguments.back() == "&pools" ? "run" : "run_with_workspace";
-    std::string reset;
-    if (const int64_t bytes = module_.manifest.state_bytes; bytes > 0) {
-      if (entry == "run") entry = "run_with_state";
-      reset = fmt::format(" {}[{}] = 0; ", arguments.emplace_back(define_buffer(bytes, 8)), bytes - 1);
-    }
-    const std::string load = define_ports("input", "load", module_.manifest.inputs);
-    const std::string save = define_ports("output", "save", module_.manifest.outputs);
-    return text_ + fmt::format(
-                       "void model_load_inputs(void) {{\n{}}}\n"
-                       "void model_save_outputs(void) {{\n{}}}\n"
-                       "void model_reset(void) {{{}}}\n"
-                       "int32_t model_run(void) {{ return {}{}({}); }}\n",
-                       load, save, reset, prefix_, entry, fmt::join(arguments, ", "));
+/// The statements that move inputs or outputs from or to their files.
+std::string transfers(std::string_view role, std::string_view function,
+                      const std::vector<runtime::TensorInfo>& tensors) {
+  std::string statements;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    statements +=
+        fmt::format("  {0}(\"{1}_{2}\", ((void**)&{1}s)[{2}], {3});\n", function, role, i, tensors[i].bytes);
   }
+  return statements;
+}
 
- private:
-  std::string define_buffer(int64_t bytes, int64_t alignment) {
-    const std::string name = fmt::format("buffer{}", buffers_++);
-    text_ += fmt::format("static uint8_t {}[{}] __attribute__((aligned({})));\n", name,
-                         std::max<int64_t>(bytes, 1), alignment);
-    return name;
-  }
-
-  /// Returns the entry point's arguments for them.
-  Words define_pools() {
-    Words members;
-    Words arguments;
-    for (const mlf::Pool& pool : module_.pools) {
-      if (pool.name.empty()) {
-        if (!pool.is_constant) arguments.push_back(define_buffer(pool.bytes, pool.alignment));
-      } else if (pool.is_constant) {
-        text_ += fmt::format(
-            "static const uint8_t pool_{}[] __attribute__((section(\".rodata.tvm\"), aligned({}))) = "
-            "{{{}}};\n",
-            pool.name, pool.alignment, mlf::macro(module_.name, pool.name + "_CONSTANT_POOL_DATA"));
-        members.push_back(fmt::format(".{0} = pool_{0}", pool.name));
-      } else {
-        members.push_back(fmt::format(".{} = {}", pool.name, define_buffer(pool.bytes, pool.alignment)));
-      }
-    }
-    if (members.empty()) return arguments;
-    text_ +=
-        fmt::format("static struct {}workspace_pools pools = {{{}}};\n", prefix_, fmt::join(members, ", "));
-    return Words{"&pools"} + arguments;
-  }
-
-  /// Returns the statements that move them from or to their files.
-  std::string define_ports(std::string_view role, std::string_view transfer,
-                           const std::vector<runtime::TensorInfo>& tensors) {
-    std::string statements;
-    if (module_.has_ports_in_pools) {
-      statements = fmt::format("  struct {0}{1}s {1}s = {0}map_{1}s(&pools);\n", prefix_, role);
-    } else {
-      Words buffers;
-      for (const runtime::TensorInfo& tensor : tensors) buffers.push_back(define_buffer(tensor.bytes, 8));
-      if (buffers.empty()) buffers.emplace_back("0");
-      text_ +=
-          fmt::format("static struct {0}{1}s {1}s = {{{2}}};\n", prefix_, role, fmt::join(buffers, ", "));
-    }
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      statements += fmt::format("  {0}(\"{1}_{2}\", ((void**)&{1}s)[{2}], {3});\n", transfer, role, i,
-                                tensors[i].bytes);
-    }
-    return statements;
-  }
-
-  const mlf::StoredModule& module_;
-  std::string prefix_;
-  std::string text_;
-  int buffers_ = 0;
-};
+/// The harness's functions that know the model.
+std::string caller_source(const mlf::StoredModule& module) {
+  const Caller caller = write_caller(module);
+  return fmt::format(
+      "#include \"harness.h\"\n{}"
+      "void model_load_inputs(void) {{\n{}}}\n"
+      "void model_save_outputs(void) {{\n{}}}\n"
+      "void model_reset(void) {{{}}}\n"
+      "int32_t model_run(void) {{ return {}; }}\n",
+      caller.definitions, caller.find_inputs + transfers("input", "load", module.manifest.inputs),
+      caller.find_outputs + transfers("output", "save", module.manifest.outputs), caller.reset, caller.run);
+}
 
 /// Less those that measuring took.
 double net_ticks(const ingot_step_cost& step, const ingot_step_cost& idle) {
@@ -149,7 +90,7 @@ class Session {
     progress_.stage("compiling the C");
     folder_.write(harness_files());
     folder_.write(module_.sources);
-    folder_.write({{"caller.c", CallerWriter(module_).write()}});
+    folder_.write({{"caller.c", caller_source(module_)}});
     if (board_) folder_.write({{"board.ld", board_->memory}});
     sources_ = toolchain_.support + Words{"caller.c"};
     for (const auto& [name, text] : module_.sources) {
@@ -235,8 +176,7 @@ class Session {
                       std::as_writable_bytes(std::span(sample_ticks)).begin());
     if (report.status != 0) {
       refuse("it cannot run on these inputs: {}",
-             report.status <= manifest.errors.size() ? manifest.errors[report.status - 1]
-                                                     : fmt::format("it returned {}", int32_t(report.status)));
+             describe_status(manifest, static_cast<int32_t>(report.status)));
     }
 
     if (board_) tick_ns_ = INGOT_CALIBRATION_INSTRUCTIONS / static_cast<double>(report.calibration_ticks);

@@ -16,6 +16,15 @@ bool chooses_abi(const std::string& flag) {
 
 }  // namespace
 
+// With this -icount, each instruction takes one nanosecond of the board's time.
+Words emulator_arguments(const Board& board) {
+  return board.emulator_flags + split(
+                                    "-display none -serial none -monitor none -nic none "
+                                    "-semihosting-config enable=on,target=native "
+                                    "-icount shift=0,align=off,sleep=off -kernel",
+                                    ' ');
+}
+
 Toolchain host_toolchain() {
   return {.compile = host_compiler(compile_flags()),
           .link = host_compiler({"-o", "program"}),
@@ -33,18 +42,13 @@ Toolchain board_toolchain(const Board& board) {
     linker = Words{find_tool(board.compiler)} + board.compiler_flags;
     std::ranges::copy_if(flags, std::back_inserter(linker), chooses_abi);
   }
-  // With this -icount, each instruction takes one nanosecond of the board's time.
   return {.compile = compiler + board.compiler_flags + compile_flags() +
                      Words{"-ffreestanding", "-ffunction-sections", "-fdata-sections"} + flags,
           .link = linker + board.linker_flags +
                   Words{"-nostdlib", "-Tfirmware.ld", "-Wl,--gc-sections", "-o", "program"},
           .libraries = {"-lgcc"},
-          .support = {"bare_metal.c", "memory.c", board.start_up},
-          .run = Words{find_tool(board.emulator)} + board.emulator_flags +
-                 split("-display none -serial none -monitor none -nic none "
-                       "-semihosting-config enable=on,target=native "
-                       "-icount shift=0,align=off,sleep=off -kernel program",
-                       ' ')};
+          .support = {"bare_metal.c", "board.c", "memory.c", board.start_up},
+          .run = Words{find_tool(board.emulator)} + emulator_arguments(board) + Words{"program"}};
 }
 
 }  // namespace ingot::driver

@@ -14,6 +14,9 @@ struct Toolchain {
   Words run;
 };
 
+/// The path of the firmware follows them.
+Words emulator_arguments(const Board& board);
+
 /// With $CC and $CFLAGS.
 Toolchain host_toolchain();
 /// With $TARGET_CC, which may be a gcc or a clang, and $TARGET_CFLAGS.

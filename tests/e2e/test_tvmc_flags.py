@@ -298,8 +298,6 @@ def test_the_lines_of_tvms_firmware_demos(ingot, run_package, tmp_path, line):
     ("line", "message"),
     [
         ("tune --target llvm --rpc-key pi --rpc-tracker 127.0.0.1:9190 -o records.json model.onnx", "no RPC"),
-        ("micro create project model.tar zephyr --project-option project_type=host_driven", "--target c"),
-        ("run --device micro project --fill-mode ones --print-top 4", "no device 'micro'"),
         (
             'compile --cross-compiler aarch64-linux-android28-clang --target="opencl, llvm"'
             " --target-llvm-mtriple aarch64-linux-gnu --target-opencl-device adreno"

@@ -10,7 +10,7 @@ FOLDERS = [
     "runtime",
     *re.search(r"INGOT_FOLDERS ([\w\s]+)", (ROOT / "CMakeLists.txt").read_text())[1].split(),
 ]
-FIRMWARE_FOLDERS = [ROOT / "runtime/crt", ROOT / "runtime/harness"]  # their tests build them alone
+FIRMWARE_FOLDERS = [ROOT / "runtime" / name for name in ("crt", "harness", "serve")]  # tests build them alone
 LLVM_FOLDERS = {"target", "emit"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])(.+)[>"]', re.MULTILINE)
 SYSTEM_HEADER = re.compile(r"\w+|(sys|linux)/\w+\.h|(cpuid|dlfcn|fcntl|getopt|sched|stddef|stdint|unistd)\.h")

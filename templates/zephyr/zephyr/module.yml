@@ -1,0 +1,6 @@
+name: ingot_models
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
+samples:
+  - sample
