@@ -91,6 +91,7 @@ class Rescaling {
 
   Expr visit(const Expr& expr) {
     if (const auto found = done_.find(expr); found != done_.end()) return found->second;
+    if (const Expr narrower = narrow_wide_scaling(expr); narrower.defined()) return done_[expr] = narrower;
     if (std::optional<Scaling> scaling = match(expr)) {
       scaling->x = visit(scaling->x);
       if (const Expr simpler = simplify(*scaling); simpler.defined()) return done_[expr] = simpler;
@@ -141,6 +142,38 @@ class Rescaling {
     return scaling;
   }
 
+  /// 16-bit layers round once, in 64 bits: (((sum + bias) * m >> s) + 1) >> 1, where m has 15 bits.
+  Expr narrow_wide_scaling(const Expr& expr) const {
+    Expr x = expr;
+    std::vector<Expr> constants;
+    for (const Op op : {Op::Shr, Op::Add, Op::Shr, Op::Mul}) {
+      if (x.op() != op || x.dtype() != DType::I64 || !is_constant(x.arg(1))) return {};
+      constants.push_back(std::exchange(x, x.arg(0)).arg(1));
+    }
+    Expr bias = int_const(DType::I64, 0);
+    if (x.op() == Op::Add && is_constant(x.arg(1))) bias = std::exchange(x, x.arg(0)).arg(1);
+    if (!constants[0].is(1) || !constants[1].is(1) || x.op() != Op::Cast || x.arg(0).dtype() != DType::I32)
+      return {};
+    const auto range = [&](const Expr& constant) {
+      return range_of_constant(graph_, tensor_of(materialize(graph_, constant, node_)));
+    };
+    const Expr& shift = constants[2];
+    const Expr& multiplier = constants[3];
+    const Interval sums = with_ranges(x.arg(0), true).bounds();
+    const Interval biases = range(bias);
+    if (!Interval{15, 31}.contains(range(shift)) || !Interval{0, INT16_MAX}.contains(range(multiplier)) ||
+        !range_of(DType::I32).contains(biases) ||
+        !range_of(DType::I32).contains({sums.min + biases.min, sums.max + biases.max})) {
+      return {};
+    }
+    const auto stored = [&](const Expr& constant) {
+      return constant.is_const() ? cast(DType::I32, constant)
+                                 : materialize(graph_, cast(DType::I32, constant), node_);
+    };
+    return cast(DType::I64,
+                apply(Op::RoundingHighMul, {x.arg(0) + stored(bias), stored(multiplier << (31 - shift))}));
+  }
+
   /// `exact` looks at the weights, and not only at their type.
   Interval range_of_sums(bool exact) const {
     if (!node_.reduces() || node_.reducer != Op::Add) return {};
@@ -153,7 +186,7 @@ class Rescaling {
                        size_of(node_.weight.dtype()) <= 2;
     const int64_t most =
         looks ? largest_sum(graph_, node_) : std::min(weights, kLargestOperand) * magnitude(node_.term);
-    return most < kLargestOperand ? Interval{-most, most} : Interval{};
+    return looks || most < kLargestOperand ? Interval{-most, most} : Interval{};
   }
 
   Expr with_ranges(const Expr& x, bool exact) const {
@@ -232,9 +265,13 @@ class Rescaling {
 
 void simplify_rescaling(Graph& graph) {
   const std::vector<bool> constant = find_constants(graph);
+  const auto scales = [](const Expr& part) {
+    return part.op() == Op::DoublingHighMul || part.op() == Op::Shr;
+  };
   for (const TensorId id : graph.order()) {
     Node& node = graph[id];
-    if (constant[id] || !node.is_computed() || find_all(Op::DoublingHighMul, {node.value}).empty()) continue;
+    if (constant[id] || !node.is_computed() || std::ranges::none_of(subexpressions({node.value}), scales))
+      continue;
     graph.work_for(node);
     node.value = Rescaling(graph, constant, node).visit(node.value);
   }

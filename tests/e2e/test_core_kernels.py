@@ -9,7 +9,7 @@ import shutil
 import numpy as np
 import pytest
 from firmware import SANITIZE, STRICT, assert_exact, members
-from tflite_builder import RELU, RELU6, VALID, Model, run_litert, run_micro
+from tflite_builder import RELU, RELU6, VALID, Model, litert_stream, micro_stream, run_micro
 
 SEED = int(os.environ.get("INGOT_SEED", "0"))
 M4, M55 = "c -mcpu=cortex-m4", "c -mcpu=cortex-m55"
@@ -48,7 +48,8 @@ def awkward_layers(dtype, seed):
 def compare(ingot, run_package, tmp_path):
     def check(model, target, *flags, device="qemu"):
         inputs = model.sample()
-        expected = (run_litert if model.dtype == np.uint8 else run_micro)(model, inputs)
+        oracle = litert_stream if model.dtype == np.uint8 else micro_stream
+        expected = oracle(model.to_bytes())(list(inputs.values()))
         (tmp_path / "model.tflite").write_bytes(model.to_bytes())
         ingot("compile", "model.tflite", "--target", target, *flags)
         assert_exact(run_package("module.tar", inputs, "--device", device), expected)
