@@ -44,10 +44,11 @@ std::vector<Flag> CompileFlags::flags() {
       {"--runtime", &choices_.runtime, "See `ingot list runtimes`; by default, from the target"},
       {"-O,--opt-level",
        &opt_level_,
-       "1 turns on fuse; 3 also fold-scales, prune and winograd",
+       "1 turns on fuse and strips; 3 also fold-scales, prune and winograd",
        "N",
        {"0", "1", "2", "3"}},
-      {"--disabled-pass", &disabled_passes_, "Any of: fuse, fold-scales, prune, winograd, bands", "PASS,..."},
+      {"--disabled-pass", &disabled_passes_, "Any of: fuse, fold-scales, prune, winograd, strips, bands",
+       "PASS,..."},
       {"--pass-config", &choices_.pass_config, "See `ingot list passes`; repeatable", "NAME=VALUE"},
   };
   for (const std::vector<Flag>& more :

@@ -11,8 +11,8 @@ namespace {
 
 /// The passes that a model compiles without, each with the level that turns it on.
 const std::map<std::string, int>& optional_passes() {
-  static const std::map<std::string, int> table = {
-      {"fuse", 1}, {"fold-scales", 3}, {"prune", 3}, {"winograd", 3}, {"bands", 0}};
+  static const std::map<std::string, int> table = {{"fuse", 1},     {"fold-scales", 3}, {"prune", 3},
+                                                   {"winograd", 3}, {"strips", 1},      {"bands", 0}};
   return table;
 }
 
@@ -106,7 +106,8 @@ std::set<std::string> passes_to_disable(const std::vector<std::string>& lists, i
           fmt::format("ignoring --disabled-pass {}: no optional pass of ingot's does its job", name));
     } else {
       refuse(
-          "no model compiles without the pass {}; only fuse, fold-scales, prune, winograd and bands can be disabled",
+          "no model compiles without the pass {}; only fuse, fold-scales, prune, winograd, strips and bands "
+          "can be disabled",
           name);
     }
   }

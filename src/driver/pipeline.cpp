@@ -156,10 +156,16 @@ executor::HostProgram build_host(ir::Graph& graph, const std::string& executor_n
                                  const memory::Memories& memories, const memory::Pins& pins,
                                  const CompileOptions& options) {
   const target::Target target = kernel_target(options);
-  if (executor_name == "vm") return executor::build_vm(graph, target);
   if (executor_name == "aot" && (target.is_c || target.goal == target::Goal::Ram))
     return build_within_ram(graph, target, memories, pins, options);
-  return executor::build_aot(graph, target, memories, pins);
+  if (options.print_ir_before.contains("strips")) options.print_ir("before strips", ir::to_string(graph));
+  const bool has_strips =
+      !target.is_c && executor_name != "graph" && !options.disabled_passes.contains("strips");
+  const passes::StripsByStep strips =
+      has_strips ? passes::form_strips(graph, target) : passes::StripsByStep();
+  if (options.print_ir_after.contains("strips")) options.print_ir("after strips", ir::to_string(graph));
+  return executor_name == "vm" ? executor::build_vm(graph, target, strips)
+                               : executor::build_aot(graph, target, memories, pins, strips);
 }
 
 Build run_pipeline(ir::Graph graph, const CompileOptions& options, Progress& progress) {
@@ -201,7 +207,7 @@ Build run_pipeline(ir::Graph graph, const CompileOptions& options, Progress& pro
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
   for (const GraphPass& pass : graph_passes()) names.push_back(pass.name);
-  names.insert(names.end(), {"bands", "generate", "legalize"});
+  names.insert(names.end(), {"strips", "bands", "generate", "legalize"});
   return names;
 }
 

@@ -9,6 +9,7 @@
 #include "ir/rewrite.h"
 #include "ir/schedule.h"
 #include "kernels/kernel.h"
+#include "kernels/strips.h"
 
 namespace ingot::executor {
 namespace {
@@ -37,10 +38,10 @@ class HostBuilder {
  public:
   /// With no workspace among the memories, the runtime supplies the memory.
   HostBuilder(const Graph& graph, const target::Target& target, const memory::Memories& memories,
-              const memory::Pins& pins)
+              const memory::Pins& pins, const passes::StripsByStep& strips)
       : graph_(graph), schedule_(graph), reserves_(memories.workspace.empty()) {
     host_.storage = memory::assign_storage(graph, pins);
-    generate_kernels(target, memories.holds_scratch);
+    generate_kernels(target, strips, memories.holds_scratch);
     host_.plan = memory::plan(host_.storage, memories);
     declare_parameters(memories);
   }
@@ -76,12 +77,13 @@ class HostBuilder {
   /// The buffers, with their sizes, that have memory on every path to the current statement.
   using Reserved = std::vector<std::pair<int, Shape>>;
 
-  void generate_kernels(const target::Target& target, bool plan_scratch) {
+  void generate_kernels(const target::Target& target, const passes::StripsByStep& strips, bool plan_scratch) {
     memory::Storage& storage = host_.storage;
     const kernels::Addressing addressing = [&](TensorId id) { return storage.locations.at(id).position; };
     for (int step = 0; const TensorId id : storage.steps) {
-      const kernels::Kernel& kernel =
-          kernels_.emplace_back(kernels::generate(graph_, id, addressing, target));
+      const kernels::Kernel& kernel = kernels_.emplace_back(
+          strips.contains(id) ? kernels::generate_strips(graph_, id, strips.at(id), addressing, target)
+                              : kernels::generate(graph_, id, addressing, target));
       // A Kernel node's scratch may have any size, so it is always planned, and not each thread's own.
       const Expr planned = graph_[id].scratch_bytes + (plan_scratch ? kernel.scratch_bytes : 0);
       if (!planned.is(0)) {
@@ -319,12 +321,12 @@ std::optional<TensorId> find_unbounded(const Graph& graph) {
 }
 
 HostProgram build_aot(const Graph& graph, const target::Target& target, const memory::Memories& memories,
-                      const memory::Pins& pins) {
-  return HostBuilder(graph, target, memories, pins).build();
+                      const memory::Pins& pins, const passes::StripsByStep& strips) {
+  return HostBuilder(graph, target, memories, pins, strips).build();
 }
 
-HostProgram build_vm(const Graph& graph, const target::Target& target) {
-  return HostBuilder(graph, target, {.workspace = {}}, {}).build();
+HostProgram build_vm(const Graph& graph, const target::Target& target, const passes::StripsByStep& strips) {
+  return HostBuilder(graph, target, {.workspace = {}}, {}, strips).build();
 }
 
 }  // namespace ingot::executor

@@ -8,6 +8,7 @@
 #include "ir/graph.h"
 #include "ir/loops.h"
 #include "memory/plan.h"
+#include "passes/strips/strips.h"
 #include "target/target.h"
 
 namespace ingot::executor {
@@ -36,9 +37,11 @@ std::optional<ir::TensorId> find_unbounded(const ir::Graph& graph);
 
 /// The ahead-of-time form: the workspace is planned, for the largest sizes that the bounds allow.
 HostProgram build_aot(const ir::Graph& graph, const target::Target& target,
-                      const memory::Memories& memories = {}, const memory::Pins& pins = {});
+                      const memory::Memories& memories = {}, const memory::Pins& pins = {},
+                      const passes::StripsByStep& strips = {});
 
 /// The form that computes sizes as it goes, and takes its memory from the runtime.
-HostProgram build_vm(const ir::Graph& graph, const target::Target& target);
+HostProgram build_vm(const ir::Graph& graph, const target::Target& target,
+                     const passes::StripsByStep& strips = {});
 
 }  // namespace ingot::executor

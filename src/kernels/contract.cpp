@@ -90,10 +90,12 @@ class ContractGenerator {
   };
 
   const Node& source_of(const Expr& read) const { return context_.graph[tensor_of(read)]; }
+  /// The weight itself, or the word that holds a pair of them.
+  static Expr packed(const Expr& weight) { return find_all(Op::Read, {weight}).back(); }
 
   void choose_blocking() {
     const int64_t budget = context_.target.l2_bytes / 2;
-    const int64_t weights = passes::byte_estimate(source_of(node_.weight));
+    const int64_t weights = passes::byte_estimate(source_of(packed(node_.weight)));
     const int64_t tiles = estimate(ceil_div(rows_, height_));
     const int64_t terms =
         std::min(passes::byte_estimate(source_of(term_.read)),
@@ -114,7 +116,7 @@ class ContractGenerator {
     // Weights are used once in an inference, so they come from memory. Each tile fetches a share of the next
     // panel.
     const int64_t sharing = block_tiles_ == 0 ? tiles : block_tiles_;
-    if (source_of(node_.weight).kind == NodeKind::Constant && sharing > 1 && config.prefetch != 0) {
+    if (source_of(packed(node_.weight)).kind == NodeKind::Constant && sharing > 1 && config.prefetch != 0) {
       prefetch_lines_ = (panels_.vectors * unit_.lanes * 4 / kCacheLine + sharing - 1) / sharing;
     }
   }
@@ -253,11 +255,14 @@ class ContractGenerator {
     const Expr weight = at(node_.weight, outputs, outer, k);
     if (unit_.depth == 1) return lanes.vector(context_.operands.lower(weight, lanes));
     // A last step that was moved back has weights of its own, which end with those of the run's last term.
+    const Expr words = packed(weight);
     const Expr position =
         (k % unit_.depth).is(0)
-            ? Operands::position(weight)
+            ? Operands::position(words)
             : Operands::position(at(node_.weight, outputs, outer, k + unit_.depth - 1)) - (unit_.depth - 1);
-    return load(context_.operands.pointer(weight), position, unit_.lanes * unit_.depth);
+    const Type type(unit_.weight, unit_.lanes * unit_.depth);
+    const int count = type.lanes * size_of(type.dtype) / size_of(words.dtype());
+    return make(Op::Bitcast, type, {load(context_.operands.pointer(words), position, count)});
   }
 
   void add_step(const Tile& tile, const Indices& outer, const std::vector<Expr>& pointers, const Expr& k,

@@ -40,9 +40,9 @@ void try_merge(Nest& nest, bool reduction, size_t axis) {
     return (part.op() == Op::Div || part.op() == Op::Rem) && part.dtype() == DType::Index &&
            contains(part, joined);
   };
-  if (std::ranges::none_of(
-          subexpressions({merged.destination, merged.node.value, merged.node.term, merged.node.weight}),
-          divides))
+  if (inner.is(1) || std::ranges::none_of(subexpressions({merged.destination, merged.node.value,
+                                                          merged.node.term, merged.node.weight}),
+                                          divides))
     nest = std::move(merged);
 }
 

@@ -108,6 +108,7 @@ MacUnit mac_unit_of(const Node& node, const target::Target& target) {
 }
 
 int64_t overlap_of_last_step(const Expr& run, const MacUnit& unit) {
+  if (is_float(unit.term)) return 0;  // a weight of zero would not silence an infinity
   const int64_t length = run.as_int().value_or(0);
   return length > unit.depth ? (unit.depth - length % unit.depth) % unit.depth : 0;
 }

@@ -61,7 +61,35 @@ void convert_term(Graph& graph, Node& node, const PaddedRead& term, DType to, Co
   node.value = substitute(node.value, {{node.accumulator(), node.accumulator() - excess(node.axes())}});
 }
 
-void pack_weight(Graph& graph, Node& node, const AxisRoles& roles, const MacUnit& unit) {
+/// For weights that are packed in each run: a Read of words that hold `value` at both values of its last
+/// variable. A map makes those a vector at a time, from a transposed copy if the channels are not side by
+/// side.
+Expr materialize_pairs(Graph& graph, const Expr& value, Indices variables, Shape extents) {
+  const Expr half = variables.back();
+  const auto bits = [&](int which) {
+    return cast(DType::U32, bitcast(DType::U16, substitute(value, {{half, which}}))) << 16 * which;
+  };
+  variables.pop_back();
+  extents.pop_back();
+  Expr words = materialize(graph, bits(0) | bits(1), variables, extents);
+  graph[tensor_of(words)].tile.assign(extents.size(), 1);  // which keeps that copy from being inlined
+  return words;
+}
+
+/// Stores a computed weight with its channels last.
+void transpose_weight(Graph& graph, Node& node) {
+  const auto runs_along_channels = [&](const Expr& read) {
+    return stride_of(position_of(graph, read), node.axes().back()) == Expr(1);
+  };
+  if (std::ranges::all_of(find_all(Op::Read, {node.weight}), runs_along_channels)) return;
+  node.weight =
+      cast(node.weight.dtype(),
+           materialize(graph, node.weight.op() == Op::Cast ? node.weight.arg(0) : node.weight, node));
+}
+
+void pack_weight(Graph& graph, Node& node, const AxisRoles& roles, const MacUnit& unit, bool is_constant) {
+  const bool as_words = !is_constant && unit.weight == DType::BF16 && unit.depth == 2;
+  if (as_words) transpose_weight(graph, node);
   const Indices axes = node.axes();
   const int64_t width = node.tile.back();
   Indices variables;
@@ -92,7 +120,24 @@ void pack_weight(Graph& graph, Node& node, const AxisRoles& roles, const MacUnit
   const Expr inside = (outputs.back() < node.shape.back()) & is_term;
   const Expr value =
       select(inside, cast(unit.weight, substitute(node.weight, bind_axes(node, outputs, steps))), 0);
-  node.weight = read(graph, tensor_of(materialize(graph, value, variables, extents)), indices);
+  if (as_words) {
+    const Expr words = read(graph, tensor_of(materialize_pairs(graph, value, variables, extents)),
+                            {indices.begin(), indices.end() - 1});
+    node.weight = bitcast(unit.weight, cast(DType::U16, words >> cast(DType::U32, indices.back() * 16)));
+  } else {
+    node.weight = read(graph, tensor_of(materialize(graph, value, variables, extents)), indices);
+  }
+}
+
+/// Whether many rows would each fetch weights that are unevenly spaced, or lie in a few sets of the cache.
+bool repays_a_copy(const Graph& graph, const Node& node, const AxisRoles& roles,
+                   const target::Target& target) {
+  constexpr int64_t kCrowdingStride = 1024;
+  constexpr int64_t kManyRows = 48;
+  const Expr stride =
+      stride_of(position_of(graph, node.weight), node.reduction_axes().back()).value_or(kCrowdingStride);
+  return !target.is_c && (stride * size_of(node.weight.dtype()) % kCrowdingStride).is(0) &&
+         element_estimate(extents_of(node, roles.rows)) >= kManyRows;
 }
 
 bool has_evenly_spaced_rows(const Graph& graph, const Node& node, const AxisRoles& roles,
@@ -142,7 +187,8 @@ void pack_operands(Graph& graph, const target::Target& target) {
     const bool usable_in_place =
         node.weight.op() == Op::Read && unit.depth == 1 &&
         (unit.lanes == 1 || stride_of(position_of(graph, node.weight), node.axes().back()) == Expr(1));
-    if (constant_weight || !usable_in_place) pack_weight(graph, node, *roles, unit);
+    if (constant_weight || !usable_in_place || repays_a_copy(graph, node, *roles, target))
+      pack_weight(graph, node, *roles, unit, constant_weight);
   }
 }
 

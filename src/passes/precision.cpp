@@ -16,6 +16,8 @@ using namespace ir;
 
 /// A shorter run of odd length takes about as many steps in pairs.
 constexpr int64_t kShortestOddRun = 5;
+/// A weight that is computed has to be paired up in each run, which fewer rows do not repay.
+constexpr int64_t kLeastRowsToPack = 32;
 
 Product kind_of(const Node& node, const std::vector<bool>& constant) {
   if (node.reduction.size() > 1) return Product::Convolution;
@@ -55,11 +57,13 @@ class Lowering {
   /// Whether the instruction would find its pairs of terms side by side.
   bool gains(const Node& node) const {
     const std::optional<PaddedRead> term = as_padded_read(node.term);
-    if (!term || !axis_roles(node) || node.reduction.empty() || node.accumulator_type != DType::F32 ||
-        node.term.dtype() != DType::F32 || node.weight.dtype() != DType::F32 ||
-        !reads_only_constants(constant_, node.weight)) {
+    const std::optional<AxisRoles> roles = axis_roles(node);
+    if (!term || !roles || node.reduction.empty() || node.accumulator_type != DType::F32 ||
+        node.term.dtype() != DType::F32 || node.weight.dtype() != DType::F32) {
       return false;
     }
+    const int64_t rows = element_estimate(extents_of(node, roles->rows));
+    if (!reads_only_constants(constant_, node.weight) && rows < kLeastRowsToPack) return false;
     return stride_of(position_of(graph_, term->read), node.reduction_axes().back()) == Expr(1) &&
            (estimate(node.reduction.back()) >= kShortestOddRun || (node.reduction.back() % 2).is(0));
   }

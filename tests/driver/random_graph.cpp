@@ -35,7 +35,7 @@ Tensor RandomGraph::any_layer(const Tensor& x) {
                                   &RandomGraph::multiply, &RandomGraph::map,      &RandomGraph::map,
                                   &RandomGraph::reduce,   &RandomGraph::move,     &RandomGraph::move,
                                   &RandomGraph::move,     &RandomGraph::branch,   &RandomGraph::repeat,
-                                  &RandomGraph::serial};
+                                  &RandomGraph::serial,   &RandomGraph::attend};
   const Tensor next = (this->*kLayers[random_() % kLayers.size()])(x);
   return size(element_count(next.shape())) <= kMostElements ? next : x;
 }
@@ -127,6 +127,19 @@ Tensor RandomGraph::multiply(const Tensor& x) {
     case 2: return ops::matmul(x, input({x.dim(1), x.dim(3), width}));
     default: return ops::matmul(x, constant({x.dim(3), width}, 0.3F));
   }
+}
+
+// Heads along any axis, and enough rows for several strips.
+Tensor RandomGraph::attend(const Tensor& x) {
+  const Tensor queries =
+      std::array{x, ops::transpose(x, {0, 2, 1, 3}),
+                 ops::reshape(x, {1, x.dim(0), x.dim(1) * x.dim(2), x.dim(3)})}[between(0, 2)];
+  const Shape memory = {queries.dim(0), queries.dim(1), between(0, 1) == 0 ? x.dim(2) : one_of({1, 7, 40}),
+                        x.dim(3)};
+  const Tensor keys = ops::transpose(partner(memory), {0, 1, 3, 2});
+  const Tensor scores = ops::map(ops::matmul(ops::map(queries, ir::tanh), keys), constant({memory[2]}),
+                                 [](const Expr& score, const Expr& bias) { return tanh(score) + bias; });
+  return ops::matmul(ops::softmax(scores, {3}), partner(memory));
 }
 
 Tensor RandomGraph::map(const Tensor& x) {

@@ -40,6 +40,7 @@ class RandomGraph {
   ir::Tensor convolve_integers(const ir::Tensor& x);
   ir::Tensor pool(const ir::Tensor& x);
   ir::Tensor multiply(const ir::Tensor& x);
+  ir::Tensor attend(const ir::Tensor& x);
   ir::Tensor map(const ir::Tensor& x);
   ir::Tensor reduce(const ir::Tensor& x);
   ir::Tensor move(const ir::Tensor& x);

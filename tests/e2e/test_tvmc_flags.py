@@ -139,7 +139,7 @@ def test_downloads_have_limits(refusal, server, tmp_path):
         (["--config", "absent"], 4, "absent.json"),
         (["--mixed-precision-acc-type", "int8"], 2, "--mixed-precision-acc-type"),
         (["--pass-config", "tir.add_lower_pass=1,f"], 4, "may change results"),
-        (["--disabled-pass", "pack"], 4, "only fuse, fold-scales, prune, winograd and bands"),
+        (["--disabled-pass", "pack"], 4, "only fuse, fold-scales, prune, winograd, strips and bands"),
         (["--disabled-pass", "FuseOp"], 2, "did you mean 'FuseOps'?"),
         (["-O4"], 2, "--opt-level"),
     ],

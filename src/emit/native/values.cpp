@@ -77,6 +77,7 @@ llvm::AllocaInst* ValueEmitter::stack_slot(llvm::Type* type) {
 }
 
 void ValueEmitter::bind(const Expr& variable, Value* value) {
+  slots_.erase(variable);  // a block that has ended may have used the name
   variables_[variable] =
       variable.dtype() == DType::Index ? builder_.CreateSExtOrTrunc(value, type_of(variable)) : value;
 }
