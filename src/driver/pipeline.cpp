@@ -55,8 +55,11 @@ const std::vector<GraphPass>& graph_passes() {
        }},
       {"fuse", fuse},
       {"fold-scales", [](ir::Graph& graph, const CompileOptions&) { passes::fold_scales(graph); }},
-      {"prune", [](ir::Graph& graph,
-                   const CompileOptions& options) { passes::prune_channels(graph, kernel_target(options)); }},
+      {"prune",
+       [](ir::Graph& graph, const CompileOptions& options) {
+         passes::gather_one_hots(graph);
+         passes::prune_channels(graph, kernel_target(options));
+       }},
       {"precision",
        [](ir::Graph& graph, const CompileOptions& options) {
          passes::lower_precision(graph, kernel_target(options), options.exact_layers);

@@ -63,6 +63,15 @@ Node with_inner_axes_joined(Node node) {
   return node;
 }
 
+void replace_sum(Node& node, const Expr& sum) {
+  node = {.dtype = node.dtype,
+          .shape = node.shape,
+          .name = node.name,
+          .layers = node.layers,
+          .value = substitute(node.value, {{node.accumulator(), sum}}),
+          .origin = node.origin};
+}
+
 Expr sole_user(const Expr& root, const Expr& part) {
   std::vector<Expr> users = subexpressions({root});
   std::erase_if(users, [&](const Expr& user) { return std::ranges::count(user.args(), part) == 0; });

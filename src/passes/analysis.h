@@ -27,6 +27,9 @@ ir::Bindings bind_axes(const ir::Node& node, const ir::Indices& outputs, const i
 /// The same node, with one reduction axis for its two innermost.
 ir::Node with_inner_axes_joined(ir::Node node);
 
+/// Makes a map of a node that reduces, with `sum` for its accumulator.
+void replace_sum(ir::Node& node, const ir::Expr& sum);
+
 /// The one operation in `root` that has `part` as an operand; undefined if there are more, or none.
 ir::Expr sole_user(const ir::Expr& root, const ir::Expr& part);
 

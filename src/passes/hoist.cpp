@@ -15,6 +15,8 @@ namespace {
 using namespace ir;
 
 constexpr int64_t kLeastReuse = 16;
+/// On a CPU a constant may grow by this, if that saves gathering it by constant indices in each run.
+constexpr int64_t kMostGatheredBytes = 1 << 20;
 
 class Hoisting {
  public:
@@ -90,6 +92,8 @@ class Hoisting {
     }
     int64_t source_bytes = 0;
     for (const TensorId source : added.sources()) source_bytes += byte_estimate(graph_[source]);
+    if (vectorized_ && !std::ranges::all_of(find_all(Op::Read, {expr}), is_plain_read))
+      source_bytes += kMostGatheredBytes;
     return byte_estimate(added) <= source_bytes ? read : gathered(expr);
   }
 

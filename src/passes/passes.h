@@ -25,6 +25,9 @@ void fuse(ir::Graph& graph, int64_t max_layers);
 /// Moves constant factors of a Contract's epilogue, such as a batch norm's, into its weights.
 void fold_scales(ir::Graph& graph);
 
+/// Turns a product of a one-hot matrix and a table into a gather.
+void gather_one_hots(ir::Graph& graph);
+
 /// Removes the channels that are constant or that nothing reads, as far as that leaves whole vectors.
 void prune_channels(ir::Graph& graph, const target::Target& target);
 

@@ -191,12 +191,7 @@ void rewrite_convolution(Graph& graph, Node& node, const Variant& variant) {
   }
   const auto product = [&](const Indices& point) { return products(tiled(tile, point, axes.back())); };
   const Expr sum = transform_patch(variant, &Variant::transform_output, product, within);
-  node = {.dtype = node.dtype,
-          .shape = node.shape,
-          .name = node.name,
-          .layers = node.layers,
-          .value = substitute(node.value, {{node.accumulator(), sum}}),
-          .origin = node.origin};
+  replace_sum(node, sum);
   node.tile.assign(axes.size(), 1);
   for (const size_t axis : sliding) node.tile[axis] = variant.outputs;
 }

@@ -15,6 +15,12 @@ def parse(text):
     return onnx.parser.parse_model(text if text.startswith("<") else at_opset(18, text))
 
 
+def with_weights(text, **weights):
+    model = parse(text)
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(w, name) for name, w in weights.items())
+    return model
+
+
 def floats(*shape):
     return RANDOM.standard_normal(shape).astype(np.float32)
 

@@ -5,8 +5,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from onnx import numpy_helper
-from onnx_text import RANDOM, parse
+from onnx_text import RANDOM, with_weights
 
 BFLOAT16 = ["--target", "llvm -mcpu=cooperlake", "--mixed-precision"]
 needs_bfloat16 = pytest.mark.skipif(
@@ -20,12 +19,6 @@ def whole(*shape):
 
 def rounded(x):
     return x.astype(ml_dtypes.bfloat16).astype(np.float32)
-
-
-def with_weights(text, **weights):
-    model = parse(text)
-    model.graph.initializer.extend(numpy_helper.from_array(w, name) for name, w in weights.items())
-    return model
 
 
 X, W = whole(7, 21), whole(21, 40)

@@ -6,8 +6,10 @@ import re
 import pytest
 from onnx_text import floats
 
-ATTENTION = """(float[b, 2, {0}, 16] q, float[b, 2, {1}, 16] k, float[b, 2, {1}, 16] v) => (float[b, 2, {0}, 16] y) {{
-    keys = Transpose<perm = [0, 1, 3, 2]>(k)  scores = MatMul(q, keys)  p = Softmax(scores)  y = MatMul(p, v) }}"""
+ATTENTION = """(float[b, 2, {0}, 16] q, float[b, 2, {1}, 16] k, float[b, 2, {1}, 16] v)
+    => (float[b, 2, {0}, 16] y) {{
+    keys = Transpose<perm = [0, 1, 3, 2]>(k)  scores = MatMul(q, keys)
+    p = Softmax(scores)  y = MatMul(p, v) }}"""
 NORM = """(float[{0}, 96] x) => (float[{0}, 96] y) <int64[1] axes = {{1}}, float e = {{0.001}}> {{
     m = ReduceMean(x, axes)  d = Sub(x, m)  s = Mul(d, d)  v = ReduceMean(s, axes)
     w = Add(v, e)  r = Sqrt(w)  y = Div(d, r) }}"""

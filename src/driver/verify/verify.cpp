@@ -37,7 +37,7 @@ class Verifier {
         progress_(progress),
         graph_(load_model(request_.compile.model, request_.compile.options.configuration, progress)),
         layers_(graph_),
-        tolerance_(request_.tolerance.value_or(default_tolerance(graph_))) {
+        tolerance_(request_.tolerance.value_or(default_tolerance(graph_, request_.compile.options.configuration.target.mixes_precision))) {
     std::ranges::transform(graph_.outputs, std::back_inserter(outputs_), &ir::Port::tensor);
   }
 
