@@ -33,6 +33,7 @@ set(INGOT_FOLDERS support ir target ops import passes kernels memory executor em
 foreach(folder IN LISTS INGOT_FOLDERS)
   add_subdirectory(src/${folder})
 endforeach()
+add_subdirectory(back_ends/dnnl)
 
 # The Python package is built for pip, and once the Makefile has made its virtual environment.
 file(GLOB nanobind_ROOT CONFIGURE_DEPENDS ${PROJECT_BINARY_DIR}/venv/lib/python*/site-packages/nanobind/cmake)

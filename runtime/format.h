@@ -20,6 +20,8 @@ constexpr std::string_view kWeightsMember = "weights.bin";
 constexpr std::string_view kGraphLibraryMember = "mod.so";
 constexpr std::string_view kGraphMember = "mod.json";
 constexpr std::string_view kParametersMember = "mod.params";
+/// Lists the libraries of custom operators and back ends, if there are any.
+constexpr std::string_view kExternsMember = "externs.json";
 constexpr std::string_view kChecksumsMember = "checksums.txt";
 
 Manifest parse_manifest(std::string_view text);

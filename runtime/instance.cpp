@@ -132,8 +132,10 @@ class Instance::State {
       }
       return;
     }
+    code_.externs.begin(pool_.threads());
     const int32_t status = code_.entry(const_cast<void* const*>(inputs.data()), outputs.data(), code_.weights,
                                        workspace_.data(), &context);
+    code_.externs.end();
     if (status != 0) throw Error(manifest_.errors.at(status - 1));
   }
 

@@ -11,6 +11,11 @@
 #include "runtime/runtime.h"
 
 namespace ingot::runtime {
+namespace {
+
+std::string path_of(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
+
+}  // namespace
 
 // Delegating to another constructor makes the destructor run if this one throws.
 Library::Library(std::span<const std::byte> image) : Library() {
@@ -26,7 +31,7 @@ Library::Library(std::span<const std::byte> image) : Library() {
   }
   // The loader knows libraries by path, so the descriptor stays open: another package must not get its
   // number.
-  handle_ = dlopen(("/proc/self/fd/" + std::to_string(descriptor_)).c_str(), RTLD_NOW | RTLD_LOCAL);
+  handle_ = dlopen(path_of(descriptor_).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ == nullptr) throw failure(dlerror());
 }
 
@@ -40,7 +45,11 @@ void* Library::require(const char* symbol) const {
 
 Library::~Library() {
   if (handle_ != nullptr) dlclose(handle_);
-  if (descriptor_ >= 0) close(descriptor_);
+  if (descriptor_ < 0) return;
+  // Many a C++ library refuses to be unloaded, and so keeps its path for good.
+  const bool stays =
+      handle_ != nullptr && dlopen(path_of(descriptor_).c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr;
+  if (!stays) close(descriptor_);
 }
 
 }  // namespace ingot::runtime

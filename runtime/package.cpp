@@ -31,10 +31,23 @@ const Package::Contents::Code& Package::Contents::code() {
   const std::lock_guard lock(loading_);
   if (code_) return *code_;
   check_cpu();
+  std::optional<Code> loaded;
   try {
-    return code_.emplace(load());
+    loaded.emplace(load());
   } catch (const Error& error) {
     throw unreadable(error);
+  }
+  if (members_.contains(kExternsMember)) load_externs(loaded->externs);
+  return code_.emplace(*std::move(loaded));
+}
+
+void Package::Contents::load_externs(Externs& externs) const {
+  try {
+    externs.load(
+        as_text(intact_member(kExternsMember)), [&](std::string_view name) { return intact_member(name); },
+        library_.value());
+  } catch (const Error& error) {
+    throw Error(path_ + " cannot run here: " + error.what());
   }
 }
 

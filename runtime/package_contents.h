@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "runtime/externs.h"
 #include "runtime/format.h"
 #include "runtime/graph_executor.h"
 #include "runtime/library.h"
@@ -20,6 +21,7 @@ class Package::Contents {
     std::optional<GraphProgram> graph;
     ingot_entry entry = nullptr;
     const void* weights = nullptr;
+    Externs externs;
   };
 
   explicit Contents(const std::string& path);
@@ -32,6 +34,7 @@ class Package::Contents {
   std::span<const std::byte> member(std::string_view name) const;
   std::span<const std::byte> intact_member(std::string_view name) const;
   Code load();
+  void load_externs(Externs& externs) const;
   void check_cpu() const;
   Error unreadable(const Error& why) const;
 

@@ -7,7 +7,7 @@ case "$1" in
     packages="ccache cmake dpkg-dev file g++ ninja-build pkg-config python3-dev python3-venv
               libarchive-dev libcli11-dev libfmt-dev libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
               liblld-19-dev lld-19 llvm-19-dev libprotobuf-dev protobuf-compiler libcurl4-openssl-dev
-              flatbuffers-compiler libflatbuffers-dev
+              flatbuffers-compiler libflatbuffers-dev libdnnl-dev
               libgmock-dev libgtest-dev librapidcheck-dev"
     ;;
   test) packages="clang-19 libclang-rt-19-dev gcc-arm-none-eabi libnewlib-arm-none-eabi gcc-riscv64-unknown-elf

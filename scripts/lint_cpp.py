@@ -18,7 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 PASSED = BUILD / "clang-tidy-passed"
-SOURCE_FOLDERS = ["bench", "examples", "include", "python", "runtime", "src", "tests"]
+SOURCE_FOLDERS = ["back_ends", "bench", "examples", "include", "python", "runtime", "src", "tests"]
 INCLUDE_FOLDERS = [ROOT, ROOT / "include", ROOT / "src", ROOT / "tests"]
 
 

@@ -34,6 +34,7 @@ class CompileCommand : public Command {
         {"--dump-code", &dump_formats_,
          fmt::format("Write OUTPUT.FORMAT for any of: {}", fmt::join(driver::dump_formats(), ", ")),
          "FORMAT,..."},
+        {"--dump-offloads", &offloads_path_, "Write which back end each layer went to; - is stdout", "FILE"},
         {"--print-ir-after", &print_ir_after_,
          fmt::format("Print the IR after any of: {}", fmt::join(driver::pass_names(), ", ")), "PASS,..."},
         {"--print-ir-before", &print_ir_before_, "The same, before them", "PASS,..."},
@@ -49,6 +50,7 @@ class CompileCommand : public Command {
     request.output = output_;
     request.output_format = output_format_;
     request.append = append_;
+    request.offloads_path = offloads_path_;
     driver::CompileOptions& options = request.options;
     options.dump_formats = parse_names("--dump-code", dump_formats_, driver::dump_formats());
     std::vector<std::string>& notices = options.configuration.notices;
@@ -59,6 +61,7 @@ class CompileCommand : public Command {
       progress.print(stream, fmt::format("// IR {}\n{}\n", title, printable(ir)));
     };
     const driver::CompileResult result = driver::compile(request, progress);
+    if (offloads_path_ == "-") progress.print(stream, result.offloads);
     if (print_pass_times_) progress.print(stream, format_pass_times(progress));
     return json_ ? driver::to_json(result) : "";
   }
@@ -67,6 +70,7 @@ class CompileCommand : public Command {
   CompileFlags compile_flags_;
   std::filesystem::path output_ = "module.tar";
   std::string output_format_;
+  std::filesystem::path offloads_path_;
   std::vector<std::string> dump_formats_;
   std::vector<std::string> print_ir_after_;
   std::vector<std::string> print_ir_before_;

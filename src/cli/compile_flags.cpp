@@ -20,7 +20,6 @@ struct IgnoredFlags {
 const std::vector<IgnoredFlags>& ignored_flags() {
   static const std::vector<IgnoredFlags> table = {
       {{"--desired-layout", "--desired-layout-ops"}, "ingot chooses layouts by itself", true},
-      {{"--dump-offloads"}, "ingot offloads nothing; `ingot inspect` lists the kernels"},
       {{"--workspace-pools-clock-frequency-hz", "--workspace-pools-read-bandwidth-bytes-per-cycle",
         "--workspace-pools-write-bandwidth-bytes-per-cycle", "--workspace-pools-read-latency-cycles",
         "--workspace-pools-write-latency-cycles", "--workspace-pools-target-burst-bytes"},
@@ -39,6 +38,10 @@ std::vector<Flag> CompileFlags::flags() {
       {"--input-shapes", &input_shapes_, "Sizes for open dimensions: \"name:[1,3,224,224] ...\""},
       {"--model-format", &request_.model.format, "onnx or tflite; by default, from the model's suffix"},
       {"--tuning-records", &tuning_records_, "What `ingot tune` wrote"},
+      {"--custom-op", &custom_operators_, "Bind an operator to a C function; repeatable",
+       "OPERATOR:FUNCTION"},
+      {"--custom-op-library", &request_.custom_libraries,
+       "A shared library or object file with such functions; repeatable", "FILE"},
       {"--executor", &choices_.executor,
        "See `ingot list executors`; by default aot, or vm if a size is unbounded"},
       {"--runtime", &choices_.runtime, "See `ingot list runtimes`; by default, from the target"},
@@ -115,6 +118,7 @@ bool CompileFlags::change_the_code() const {
 driver::CompileRequest CompileFlags::request() const {
   driver::CompileRequest request = request_;
   request.model.input_shapes = parse_input_shapes(input_shapes_);
+  request.model.custom_operators = import::parse_custom_operators(custom_operators_);
   driver::CompileOptions& options = request.options;
   options.configuration = target::configure(choices_);
   precision_.apply(options);

@@ -32,6 +32,7 @@ class CompileFlags {
   target::Request choices_;
   std::string input_shapes_;
   std::filesystem::path tuning_records_;
+  std::vector<std::string> custom_operators_;
   std::optional<std::string> module_name_;
   std::string opt_level_ = "3";
   std::vector<std::string> disabled_passes_;

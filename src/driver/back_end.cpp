@@ -4,6 +4,7 @@
 #include "driver/inspect/plan.h"
 #include "emit/native/native.h"
 #include "executor/graph_form.h"
+#include "ir/extern.h"
 #include "support/error.h"
 
 namespace ingot::driver {
@@ -51,6 +52,7 @@ void emit_code(const ir::Graph& graph, const executor::HostProgram& host, const 
   package::Contents& contents = built.contents;
   runtime::Manifest& manifest = contents.manifest;
   manifest.links_weights = manifest.executor != "vm" && configuration.executor.get<bool>("link-params");
+  built.functions = ir::functions_called_by(host.program.kernels);
   std::optional<executor::GraphForm> form;
   if (manifest.executor == "graph") {
     form = executor::to_graph_form(graph, host, mlf::prefix_of(options.module_name), manifest.links_weights);

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "driver/externs.h"
 #include "driver/library.h"
 #include "driver/pipeline.h"
 #include "driver/ports.h"
@@ -33,6 +34,7 @@ void check_output(const CompileRequest& request) {
   }
   if (request.append && !is_mlf)
     refuse("only a C archive holds several models; leave --append out, or use --target c");
+  check_externs(request);
   refuse_overwriting(request.model.path, request.output);
   check_writable(request.output);
 }
@@ -41,6 +43,8 @@ Build build_package(const CompileRequest& request, Progress& progress) {
   ir::Graph graph =
       request.graph ? *request.graph : load_model(request.model, request.options.configuration, progress);
   const Ports ports = describe_ports(graph);
+  std::optional<OffloadReport> report;
+  if (!request.offloads_path.empty()) report.emplace(graph);
   Build result;
   try {
     result = build(std::move(graph), request.options, progress);
@@ -55,6 +59,9 @@ Build build_package(const CompileRequest& request, Progress& progress) {
   manifest.features = configuration.target.features;
   manifest.runtime = configuration.runtime.kind().name;
   ports.add_to(manifest);
+  if (report) result.dumps["offloads"] = report->text(manifest, configuration.back_ends);
+  if (!result.module && !is_library(request.output))
+    result.contents.externs = libraries_for(result.functions, request);
   if (result.module) {
     result.module->manifest = manifest;
     result.module->keeps_output_names = format_name(request.model) == "tflite";
@@ -88,6 +95,12 @@ CompileResult compile(const CompileRequest& request, Progress& progress) {
   for (const std::string& format : request.options.dump_formats) {
     result.dumps.push_back(request.output.string() + "." + format);
     files.emplace_back(result.dumps.back()).write(built.dumps.at(format));
+  }
+  if (!request.offloads_path.empty()) result.offloads = built.dumps.at("offloads");
+  if (!request.offloads_path.empty() && request.offloads_path != "-") {
+    refuse_overwriting(request.model.path, request.offloads_path);
+    result.dumps.push_back(request.offloads_path);
+    files.emplace_back(request.offloads_path).write(result.offloads);
   }
   if (is_library(request.output)) {
     const Library library = make_library(request, built);

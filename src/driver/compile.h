@@ -19,6 +19,8 @@ struct CompileRequest {
   /// What builds a .so, .a or .o file for target c. Empty: the core's gcc, or else $CC.
   std::string cross_compiler;
   std::string cross_compiler_options;
+  std::vector<std::string> custom_libraries;  ///< paths of what defines the functions of custom operators
+  std::filesystem::path offloads_path;  ///< for the report of what went where; with "-" it is only returned
   CompileOptions options;
   std::optional<ir::Graph> graph;  ///< if there is one, it is compiled in place of what `model` holds
 };
@@ -28,6 +30,7 @@ struct CompileResult {
   runtime::Manifest manifest;
   std::vector<std::string> dumps;  ///< the files written beside the package
   double compile_ms = 0;
+  std::string offloads;  ///< if the request has a path for them
 };
 
 /// What `CompileOptions::dump_formats` may hold.

@@ -2,6 +2,7 @@
 #include "driver/library.h"
 
 #include "driver/boards.h"
+#include "driver/externs.h"
 #include "driver/glue.h"
 #include "emit/native/link.h"
 #include "emit/native/native.h"
@@ -92,10 +93,11 @@ Library native_library(const CompileRequest& request, const Build& built) {
     refuse("an AArch64 library cannot hold over 4 GB of weights and workspace; write a .tar package");
   }
   const std::string& name = request.options.module_name;
-  const std::string glue = emit::compile_glue(library_glue(manifest, name, target), target);
+  Words glue = {emit::compile_glue(library_glue(manifest, name, target), target)};
+  if (!built.functions.empty()) glue.push_back(emit::compile_glue(extern_glue(built.functions), target));
   const emit::Pieces object = emit::fill_section(
-      emit::keep_global(emit::join_objects(built.objects + Words{glue}), interface_of(name)),
-      weight_section(target), package::lay_out(built.contents.weights, manifest.weight_bytes + 1));
+      emit::keep_global(emit::join_objects(built.objects + glue), interface_of(name)), weight_section(target),
+      package::lay_out(built.contents.weights, manifest.weight_bytes + 1));
 
   std::string header = native_header(request, manifest);
   if (suffix_of(request.output) != ".so") return {std::move(header), as_object_or_archive(request, object)};

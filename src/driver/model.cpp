@@ -15,7 +15,8 @@ namespace {
 struct Format {
   std::string name;
   std::vector<std::string> suffixes;
-  ir::Graph (*import)(const std::filesystem::path&, const import::InputShapes&);
+  ir::Graph (*import)(const std::filesystem::path&, const import::InputShapes&,
+                      const import::CustomOperators&);
   std::string converter;  ///< to ONNX, for a format that ingot does not read
 };
 
@@ -94,7 +95,7 @@ ir::Graph load_model(const ModelSource& source, const target::Configuration& con
   const Format& format = format_of(source);
   import::InputShapes shapes = source.input_shapes;
   const auto read = [&] {
-    ir::Graph graph = format.import(source.path, shapes);
+    ir::Graph graph = format.import(source.path, shapes, source.custom_operators);
     if (format.name == "onnx") passes::use_integers(graph, configuration.target);
     return graph;
   };

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "import/custom_operators.h"
 #include "import/input_shapes.h"
 #include "ir/graph.h"
 #include "support/progress.h"
@@ -14,6 +15,7 @@ struct ModelSource {
   std::filesystem::path path;
   std::string format;  ///< empty: by the suffix
   import::InputShapes input_shapes;
+  import::CustomOperators custom_operators;
 };
 
 /// "onnx" or "tflite"

@@ -7,6 +7,7 @@
 #include "emit/legalize.h"
 #include "executor/graph_form.h"
 #include "passes/bands/plans.h"
+#include "passes/offload/partition.h"
 #include "passes/passes.h"
 #include "support/error.h"
 
@@ -59,6 +60,11 @@ const std::vector<GraphPass>& graph_passes() {
        [](ir::Graph& graph, const CompileOptions& options) {
          passes::gather_one_hots(graph);
          passes::prune_channels(graph, kernel_target(options));
+       }},
+      {"offload",
+       [](ir::Graph& graph, const CompileOptions& options) {
+         for (const std::string& name : options.configuration.back_ends)
+           passes::offload::partition(graph, passes::offload::find_back_end(name));
        }},
       {"precision",
        [](ir::Graph& graph, const CompileOptions& options) {

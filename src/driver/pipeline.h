@@ -22,6 +22,7 @@ struct Build {
       module;  ///< for Model Library Format, in place of the library and the weights
   /// The text for each of `CompileOptions::dump_formats`.
   std::map<std::string, std::string> dumps;
+  std::vector<std::string> functions;  ///< that its Externs call
 };
 
 /// Turns an imported graph, whose inputs and outputs have static shapes, into code and weights.

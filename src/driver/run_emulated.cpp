@@ -145,6 +145,8 @@ class Emulation {
   }
 
   void write_memory(const std::vector<Input>& inputs) {
+    if (members_.contains(runtime::kExternsMember))
+      refuse("the emulator cannot load the libraries of custom operators; run it on an AArch64 machine");
     const emit::Image image = emit::load_image(intact_member(runtime::kLibraryMember), INGOT_ENTRY_SYMBOL);
     const std::vector<int64_t> dimensions = dimensions_of(inputs);
     Memory memory;

@@ -45,6 +45,16 @@ void write(const Contents& contents, OutputFile& file) {
     add(runtime::kWeightsMember,
         manifest.links_weights ? std::vector<Bytes>() : lay_out(contents.weights, manifest.weight_bytes));
   }
+  nlohmann::ordered_json externs;
+  for (const ExternLibrary& library : contents.externs) {
+    const std::string member = fmt::format("extern{}.so", externs.size());
+    add(member, {library.image});
+    externs.push_back({{"member", member},
+                       {"name", library.name},
+                       {"remedy", library.remedy},
+                       {"functions", library.functions}});
+  }
+  if (!externs.empty()) add(runtime::kExternsMember, {Bytes::own(to_text(externs))});
   if (!contents.plan.empty()) add(kPlanMember, {Bytes::own(contents.plan)});
   archive.add(runtime::kChecksumsMember, {Bytes::own(std::move(checksums))});
   archive.finish();

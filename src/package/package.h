@@ -21,6 +21,14 @@ struct WeightPiece {
   Bytes data;
 };
 
+/// A shared library whose functions the code calls.
+struct ExternLibrary {
+  std::string name;    ///< for messages
+  std::string remedy;  ///< for when it cannot be loaded
+  Bytes image;
+  std::vector<std::string> functions;
+};
+
 struct Contents {
   runtime::Manifest manifest;
   Bytes library;  ///< an ELF shared object that exports INGOT_ENTRY_SYMBOL, or a graph's functions
@@ -28,6 +36,7 @@ struct Contents {
   std::vector<WeightPiece> weights;
   std::optional<GraphFiles> graph;  ///< for that executor, in place of the weights
   std::string plan;                 ///< for `ingot inspect`; the runtime ignores it
+  std::vector<ExternLibrary> externs;
 };
 
 /// The weights in order, with zeros in the gaps.

@@ -84,8 +84,10 @@ std::vector<Options> parse_targets(const std::string& text) {
     }
     kinds.push_back(find_kind(Category::Target, description.kind).name);
   }
-  if (kinds != Words{"cmsis-nn", "c"} && (kinds.size() > 1 || kinds[0] == "cmsis-nn")) {
-    refuse("ingot has no target '{}'; use 'llvm', 'c' or 'cmsis-nn, c'", fmt::join(kinds, ", "));
+  const bool is_composite = kinds == Words{"cmsis-nn", "c"} || kinds == Words{"dnnl", "llvm"};
+  if (!is_composite && (kinds.size() > 1 || kinds[0] == "cmsis-nn" || kinds[0] == "dnnl")) {
+    refuse("ingot has no target '{}'; use 'llvm', 'c', 'dnnl, llvm' or 'cmsis-nn, c'",
+           fmt::join(kinds, ", "));
   }
   std::vector<Options> targets;
   for (const Description& description : descriptions) {
@@ -125,6 +127,10 @@ Configuration configure(const Request& request) {
   }
 
   configuration.target = resolve_targets(targets, configuration.notices);
+  if (!is_c && targets.size() > 1) {
+    configuration.back_ends = {targets.front().kind().name};
+    configuration.target.text.insert(0, configuration.back_ends.front() + ", ");
+  }
   configuration.target.goal = parse_goal(request.goal);
   if (configuration.passes.get<bool>("ingot.poor_configs"))
     configuration.target.tuning = std::make_shared<Tuning>(Tuning{.starts_poor = true});

@@ -32,7 +32,8 @@ struct Configuration {
   Options passes;  ///< for example, passes.get<int64_t>("relay.FuseOps.max_depth")
   Pools pools;
   std::optional<int64_t> ram_limit;
-  std::vector<std::string> notices;  ///< for the user
+  std::vector<std::string> back_ends;  ///< of a composite target, in the order in which they claim layers
+  std::vector<std::string> notices;    ///< for the user
 
   bool uses_crt() const { return runtime.kind().name == "crt"; }
   /// Whether the result is an archive in Model Library Format, and not a package.

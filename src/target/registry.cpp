@@ -25,7 +25,7 @@ const std::vector<Absent>& absent_kinds() {
        "use --target llvm to run on the CPU"},
       {Category::Target, {"ethos-u"}, "use --target c, which runs every operator on the Cortex-M core"},
       {Category::Target,
-       {"ethos-n", "compute-library", "bnns", "vitis-ai", "clml", "mrvl", "dnnl"},
+       {"ethos-n", "compute-library", "bnns", "vitis-ai", "clml", "mrvl"},
        "use --target llvm alone, which gives every operator to ingot's own kernels"},
   };
   return table;
@@ -113,6 +113,10 @@ const std::vector<Kind>& registry() {
            {"mattr", List{}, "what the core lacks, such as +nomve"},
            without_effect("debug_last_error", false),
        }},
+      {Category::Target,
+       "dnnl",
+       "before llvm, as in 'dnnl, llvm': float convolutions and matmuls go to oneDNN",
+       {}},
       {Category::Executor,
        "aot",
        "the whole model as one native function, in a fixed workspace",

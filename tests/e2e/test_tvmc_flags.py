@@ -202,7 +202,6 @@ def test_a_bad_config_is_refused(refusal, tmp_path, text, message):
         "--cross-compiler absent-gcc --cross-compiler-options=-static",
         "--desired-layout NHWC:HWIO NHWC --desired-layout-ops nn.conv2d qnn.conv2d",
         "--mixed-precision-ops nn.dense nn.conv2d --mixed-precision-acc-type float32",
-        "--dump-offloads -",
         "--disabled-pass FoldConstant",
         "--print-ir-after InferType",
         "--target 'llvm -num-cores=4 --fast-math' --target-llvm-keys cpu,arm_cpu",

@@ -69,6 +69,9 @@ class Verifier {
 
  private:
   void evaluate_reference() {
+    if (!request_.compile.model.custom_operators.empty())
+      refuse(
+          "the reference evaluator cannot call a custom operator's function; compare `ingot run`'s outputs");
     Tensors wanted = layers_.tensors();
     wanted.insert(wanted.end(), outputs_.begin(), outputs_.end());
     std::string complaint;

@@ -25,6 +25,28 @@ Value checked(llvm::Expected<Value> value) {
 
 }  // namespace
 
+std::optional<ElfKind> kind_of_elf(const Bytes& file, const std::string& triple) {
+  const auto elf =
+      llvm::expectedToOptional(llvm::object::ObjectFile::createELFObjectFile({as_text(file), ""}));
+  if (!elf || (*elf)->getArch() != llvm::Triple(triple).getArch()) return {};
+  const uint16_t type = llvm::cast<llvm::object::ELFObjectFileBase>(**elf).getEType();
+  if (type == llvm::ELF::ET_REL) return ElfKind::Object;
+  return type == llvm::ELF::ET_DYN ? std::optional(ElfKind::Shared) : std::nullopt;
+}
+
+bool exports_function(const Bytes& library, std::string_view name) {
+  const auto file = checked(llvm::object::ObjectFile::createELFObjectFile({as_text(library), ""}));
+  for (const auto& symbol : llvm::cast<llvm::object::ELFObjectFileBase>(*file).getDynamicSymbolIterators()) {
+    const uint8_t type = symbol.getELFType();
+    if (std::string_view(checked(symbol.getName())) == name &&
+        (type == llvm::ELF::STT_FUNC || type == llvm::ELF::STT_GNU_IFUNC) &&
+        (checked(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
 Bytes keep_global(const Bytes& object, const std::vector<std::string>& symbols) {
   namespace objcopy = llvm::objcopy;
   const auto file = checked(llvm::object::ObjectFile::createELFObjectFile({as_text(object), ""}));

@@ -30,7 +30,7 @@ void save(const std::string& path, const Pieces& pieces) {
   require_written(error);
 }
 
-Bytes link(std::vector<std::string> words, const std::vector<Pieces>& objects) {
+Bytes link(std::vector<std::string> words, const std::vector<Pieces>& objects, bool are_users = false) {
   const TemporaryFolder folder;  // lld reads and writes only files
   const std::string output = folder.path() / "linked";
   words.insert(words.begin(), {"ld.lld", "--threads=1", "-z", "noexecstack", "-o", output});
@@ -48,6 +48,7 @@ Bytes link(std::vector<std::string> words, const std::vector<Pieces>& objects) {
   if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     const std::error_code full = std::make_error_code(std::errc::no_space_on_device);
     if (messages.find(full.message()) != std::string::npos) require_written(full);
+    if (are_users) refuse("the object files do not link into a shared library: {}", messages);
     bug("linking failed: {}", messages);
   }
   return map_file(output);
@@ -76,6 +77,13 @@ Bytes link_shared(const Pieces& object, const std::string& soname) {
   std::vector<std::string> words = {"-shared", "--no-undefined", "-z", "max-page-size=65536"};
   if (!soname.empty()) words.push_back("--soname=" + soname);
   return link(std::move(words), {object});
+}
+
+Bytes link_users(const std::vector<Bytes>& objects) {
+  std::vector<Pieces> files;
+  files.reserve(objects.size());
+  for (const Bytes& object : objects) files.push_back({object});
+  return link({"-shared", "-Bsymbolic"}, files, /*are_users=*/true);
 }
 
 Bytes make_archive(const Pieces& object, const std::string& member) {

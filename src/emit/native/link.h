@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,14 @@ Bytes link_shared(const Pieces& object, const std::string& soname);
 Bytes make_archive(const Pieces& object, const std::string& member);
 /// A static program that starts at `_start`.
 Bytes link_program(const std::string& object);
+
+enum class ElfKind : uint8_t { Object, Shared };
+/// Nothing for any other file, or for one of another architecture.
+std::optional<ElfKind> kind_of_elf(const Bytes& file, const std::string& triple);
+bool exports_function(const Bytes& library, std::string_view name);
+/// A shared library from a user's objects, which may call the C library. Throws UserError if they do not
+/// link.
+Bytes link_users(const std::vector<Bytes>& objects);
 
 /// A library of `link_library` as it lies in memory, at any address that starts a page.
 struct Image {

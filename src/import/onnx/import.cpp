@@ -43,12 +43,14 @@ const OperatorTable& operators() {
 
 }  // namespace onnx
 
-ir::Graph import_onnx(const std::filesystem::path& path, const InputShapes& input_shapes) {
+ir::Graph import_onnx(const std::filesystem::path& path, const InputShapes& input_shapes,
+                      const CustomOperators& customs) {
   const Bytes contents = map_file(path);
   try {
     onnx::ModelFile file(path, contents);
     ir::Graph graph;
-    explain_errors("in the main graph", [&] { onnx::Importer(file, graph).import_model(input_shapes); });
+    explain_errors("in the main graph",
+                   [&] { onnx::Importer(file, graph, customs).import_model(input_shapes); });
     return graph;
   } catch (const UserError& error) {
     refuse("{}: {}", path.string(), error.what());

@@ -83,7 +83,8 @@ Importer::Work Importer::Work::after(size_t count) const {
   return {nodes, {positions.begin() + static_cast<ptrdiff_t>(count), positions.end()}, wanted, then};
 }
 
-Importer::Importer(ModelFile& file, ir::Graph& graph) : context_{file, graph} {
+Importer::Importer(ModelFile& file, ir::Graph& graph, CustomOperators customs)
+    : context_{file, graph}, customs_(std::move(customs)) {
   for (const proto::Function& function : file.model().functions()) {
     functions_[{function.domain(), function.name(), function.overload()}] = &function;
   }
@@ -122,6 +123,7 @@ const proto::Function* Importer::function_of(const proto::Node& node) const {
 
 void Importer::refuse_unsupported_operators() const {
   std::map<std::string, std::vector<std::string>> layers;
+  bool has_custom = false;
   std::set<const proto::Function*> called;
   std::vector<const Nodes*> pending = {&context_.file.model().graph().node()};
   while (!pending.empty()) {
@@ -135,11 +137,12 @@ void Importer::refuse_unsupported_operators() const {
           for (const proto::Attribute& fallback : function->attribute_proto())
             pending.push_back(&fallback.g().node());
         }
-      } else if (operator_of(node) == nullptr && !is_branch(node)) {
+      } else if (operator_of(node) == nullptr && !is_branch(node) && !customs_.contains(full_type(node))) {
         if (node.domain() == "com.microsoft.nchwc" || node.domain() == "com.ms.internal.nhwc") {
           refuse_with_remedy("ONNX Runtime saved this model in a layout for one kind of processor ({}). {}",
                              node.domain(), "Use the original, or save it at the level ORT_ENABLE_EXTENDED.");
         }
+        has_custom = has_custom || !is_default_domain(node.domain());
         layers[full_type(node)].push_back(layer_name(nodes, position));
       }
     });
@@ -150,8 +153,9 @@ void Importer::refuse_unsupported_operators() const {
     const std::string others = names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "";
     list += fmt::format("\n  {} (node '{}'{})", type, names.front(), others);
   }
-  refuse_with_remedy("these operators are not supported:{}\n{}", list,
-                     "Export the model without them; `ingot list operators` shows what is supported.");
+  refuse_with_remedy("these operators are not supported:{}\n{}{}", list,
+                     "Export the model without them; `ingot list operators` shows what is supported.",
+                     has_custom ? kCustomOperatorRemedy : "");
 }
 
 Tensor Importer::find(const std::string& name, Scope& innermost) {
@@ -176,6 +180,7 @@ Outputs Importer::find_all(const std::vector<std::string>& names, Scope& scope) 
 }
 
 Outputs Importer::import_graph(const proto::Graph& graph, Scope& scope, const Continuation& then) {
+  scope.graph = &graph;
   if (!graph.sparse_initializer().empty()) ops::unsupported("a sparse initializer");
   for (const proto::Tensor& tensor : graph.initializer()) scope.initializers[tensor.name()] = &tensor;
   std::vector<std::string> wanted;
@@ -241,6 +246,8 @@ Outputs Importer::import_node(const Nodes& nodes, int position, Scope& scope, co
 }
 
 Outputs Importer::apply_operator(const proto::Node& node, Scope& scope) {
+  if (const auto custom = customs_.find(full_type(node)); custom != customs_.end())
+    return call_custom(custom->second, node, attributes_of(node, scope), scope);
   Node view = view_of(node, scope);
   try {
     upgrade_old_node(node.op_type(), view);

@@ -4,6 +4,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "import/custom_operators.h"
 #include "import/errors.h"
 #include "import/input_shapes.h"
 #include "import/onnx/model_file.h"
@@ -24,6 +25,8 @@ struct Scope {
   /// Decoded on first use, so that an unused one may be of any type.
   std::unordered_map<std::string_view, const proto::Tensor*> initializers;
 
+  const proto::Graph* graph = nullptr;  ///< whose declarations it holds, if any
+
   Scope inner() { return {this, opset, depth + 1, prefix, arguments, calls}; }
   void define(const std::string& name, const Tensor& tensor);
   void define_outputs(const proto::Node& node, const Outputs& outputs);
@@ -38,7 +41,7 @@ class RanksDiffer : public ErrorWithRemedy {
 
 class Importer {
  public:
-  Importer(ModelFile& file, ir::Graph& graph);
+  Importer(ModelFile& file, ir::Graph& graph, CustomOperators customs = {});
 
   void import_model(const InputShapes& input_shapes);
   /// See `Context::unknowns`.
@@ -94,6 +97,10 @@ class Importer {
   std::vector<Tensor> inputs_of(const proto::Node& node, Scope& scope);
   Node view_of(const proto::Node& node, Scope& scope);
 
+  // In custom.cpp.
+  Outputs call_custom(const CustomOperator& custom, const proto::Node& node, const Attributes& attributes,
+                      Scope& scope);
+
   // In branches.cpp.
   Choice choice_of(const Nodes& nodes, int position, Scope& scope);
   Outputs import_branches(const Choice& choice, Scope& scope, const Continuation& then);
@@ -104,6 +111,7 @@ class Importer {
   size_t rejoin(const Work& work, Scope& scope);
 
   Context context_;
+  CustomOperators customs_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const proto::Function*>
       functions_;
   int node_count_ = 0;

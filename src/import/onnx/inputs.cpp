@@ -15,10 +15,6 @@ using NamedSizes = std::map<std::string, ir::Interval>;
 
 /// Exporters spell an unknown size in several ways, none of which says that two sizes are equal.
 bool is_fixed(const Dimension& dimension) { return dimension.has_dim_value() && dimension.dim_value() != -1; }
-bool is_named(const Dimension& dimension) {
-  const std::string& name = dimension.dim_param();
-  return !is_fixed(dimension) && !name.empty() && name != "?" && name != "None" && name != "-1";
-}
 
 const auto& dimensions_of(const proto::Value& input) { return input.type().tensor_type().shape().dim(); }
 
@@ -79,6 +75,11 @@ ir::Shape shape_of(const proto::Value& input, const InputShapes& pinned, NamedSi
 }
 
 }  // namespace
+
+bool is_named(const Dimension& dimension) {
+  const std::string& name = dimension.dim_param();
+  return !is_fixed(dimension) && !name.empty() && name != "?" && name != "None" && name != "-1";
+}
 
 void import_inputs(const proto::Graph& model, const InputShapes& pinned, ir::Graph& graph) {
   std::set<std::string_view> initializers;

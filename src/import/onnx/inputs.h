@@ -10,4 +10,7 @@ namespace ingot::import::onnx {
 /// one input pins it in all.
 void import_inputs(const proto::Graph& model, const InputShapes& pinned, ir::Graph& graph);
 
+/// Whether a dimension is open, and has a name that makes it equal to others.
+bool is_named(const proto::Value::Dimension& dimension);
+
 }  // namespace ingot::import::onnx

@@ -52,6 +52,7 @@ struct Context {
 
 class Node {
  public:
+  enum class AttributeType : uint8_t { Float = 1, Int, String, Tensor, Graph, Floats, Ints, Strings };
   using SubgraphImporter = std::function<Outputs(const proto::Graph&, const std::vector<Tensor>& inputs)>;
 
   /// An input that is left out is an undefined Tensor.
@@ -141,7 +142,6 @@ class Node {
   void note_unknowns() const;
 
  private:
-  enum class AttributeType : uint8_t { Float = 1, Int, String, Tensor, Graph, Floats, Ints, Strings };
   const proto::Attribute& attribute(const std::string& name, AttributeType type);
   [[noreturn]] void refuse_run_time_value(int position);
 

@@ -35,11 +35,13 @@ bool takes_complex_numbers(const std::string& type) {
 
 class Importer {
  public:
-  Importer(const ModelFile& file, ir::Graph& graph, Variables& variables, Importer* caller = nullptr)
+  Importer(const ModelFile& file, ir::Graph& graph, Variables& variables, const CustomOperators& customs,
+           Importer* caller = nullptr)
       : file_(file),
         graph_(graph),
         known_(graph),
         variables_(variables),
+        customs_(customs),
         main_(caller != nullptr ? caller->main_ : this),
         depth_(caller != nullptr ? caller->depth_ + 1 : 0) {}
 
@@ -76,7 +78,7 @@ class Importer {
       refuse("subgraph {} has {} inputs, but is given {}", subgraph, parameters.size(), arguments.size());
     const std::string place = fmt::format(" of subgraph {}", subgraph);
     const std::vector<std::string> layers = graph_.current_layers;
-    Importer inner(body, graph_, variables_, this);
+    Importer inner(body, graph_, variables_, customs_, this);
     inner.refuse_unsupported_operators(place);
     for (size_t k = 0; k < parameters.size(); ++k) inner.define(parameters[k], arguments[k]);
     inner.import_operators(place);
@@ -84,6 +86,31 @@ class Importer {
     Outputs results;
     for (const int number : body.outputs()) results.push_back(inner.find(number));
     return results;
+  }
+
+  const CustomOperator* binding_of(const schema::Operator& op) const {
+    for (const auto& [name, custom] : customs_) {
+      if (custom_operator(name) == file_.type_of(op)) return &custom;
+    }
+    return nullptr;
+  }
+
+  /// The function gets the bytes of the options after the inputs.
+  Outputs call_custom(const CustomOperator& custom, const schema::Operator& op, Outputs inputs) {
+    if (!custom.attributes.empty()) refuse("--custom-op lists attributes, which only ONNX has");
+    const std::vector<int> sources = to_vector(op.inputs());
+    bool has_stored_shapes = true;
+    for (size_t k = 0; k < inputs.size(); ++k)
+      has_stored_shapes &= !inputs[k].defined() || inputs[k].shape() == file_.shape(sources[k]);
+    std::vector<uint8_t> options = to_vector(op.custom_options());
+    const Shape size = {options.size()};
+    inputs.push_back(options.empty() ? Tensor()
+                                     : graph_.constant(DType::U8, size, Bytes::own(std::move(options))));
+    const std::vector<int> results = to_vector(op.outputs());
+    return custom.apply(graph_, inputs, static_cast<int>(results.size()), [&](int position) {
+      const std::pair stored(file_.dtype(results[position]), file_.shape(results[position]));
+      return has_stored_shapes ? std::optional(stored) : std::nullopt;
+    });
   }
 
   /// What keeps an operator of a supported type from being imported.
@@ -100,11 +127,13 @@ class Importer {
 
   void refuse_unsupported_operators(const std::string& place) const {
     std::map<std::string, std::vector<int>> positions;
+    bool has_custom = false;
     for (int position = 0; position < file_.operator_count(); ++position) {
       explain_errors(fmt::format("operator {}{}", position, place), [&] {
         const schema::Operator& op = file_.operator_at(position);
         const std::string type = file_.type_of(op);
-        if (!operators().contains(type)) {
+        if (!operators().contains(type) && binding_of(op) == nullptr) {
+          has_custom = has_custom || type.ends_with('\'');
           positions[type].push_back(position);
         } else if (const auto feature = unsupported_feature(op)) {
           positions[fmt::format("{} with {}", type, *feature)].push_back(position);
@@ -117,8 +146,9 @@ class Importer {
       const std::string others = places.size() > 1 ? fmt::format(" and {} more", places.size() - 1) : "";
       list += fmt::format("\n  {} (operator {}{}{})", kind, places.front(), place, others);
     }
-    refuse_with_remedy("these operators are not supported:{}\n{}", list,
-                       "Export the model without them; `ingot list operators` shows what is supported.");
+    refuse_with_remedy("these operators are not supported:{}\n{}{}", list,
+                       "Export the model without them; `ingot list operators` shows what is supported.",
+                       has_custom ? kCustomOperatorRemedy : "");
   }
 
   void import_inputs(const InputShapes& pinned) {
@@ -157,9 +187,10 @@ class Importer {
     std::vector<Tensor> inputs;
     for (const int number : to_vector(op.inputs()))
       inputs.push_back(number == kLeftOut ? Tensor() : find(number));
-    const Layer layer(file_, op, std::move(inputs), known_, variables_,
-                      std::bind_front(&Importer::call, this));
-    const Outputs outputs = operators().at(file_.type_of(op))(layer);
+    const Layer layer(file_, op, inputs, known_, variables_, std::bind_front(&Importer::call, this));
+    const CustomOperator* custom = binding_of(op);
+    const Outputs outputs =
+        custom != nullptr ? call_custom(*custom, op, inputs) : operators().at(file_.type_of(op))(layer);
     if (outputs.size() != numbers.size())
       refuse("it gives {} outputs, but lists {}", outputs.size(), numbers.size());
     for (size_t k = 0; k < numbers.size(); ++k) define(numbers[k], outputs[k]);
@@ -192,6 +223,7 @@ class Importer {
   ir::Graph& graph_;
   ir::KnownElements known_;
   Variables& variables_;
+  const CustomOperators& customs_;
   std::unordered_map<int, Tensor> tensors_;
   Importer* main_;
   int depth_;
@@ -201,14 +233,15 @@ class Importer {
 }  // namespace
 }  // namespace tflite
 
-ir::Graph import_tflite(const std::filesystem::path& path, const InputShapes& input_shapes) {
+ir::Graph import_tflite(const std::filesystem::path& path, const InputShapes& input_shapes,
+                        const CustomOperators& customs) {
   const Bytes contents = map_file(path);
   try {
     ir::Graph graph;
     explain_errors("in the main graph", [&] {
       const tflite::ModelFile file(contents);
       tflite::Variables variables(graph);
-      tflite::Importer(file, graph, variables).import_model(input_shapes);
+      tflite::Importer(file, graph, variables, customs).import_model(input_shapes);
     });
     return graph;
   } catch (const UserError& error) {

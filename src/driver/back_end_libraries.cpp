@@ -1,0 +1,33 @@
+#include "driver/back_end_libraries.h"
+
+#include "support/error.h"
+
+#ifndef INGOT_DNNL_LIBRARY
+#define INGOT_DNNL_LIBRARY "/dev/null"
+#endif
+
+asm(R"(
+  .pushsection .rodata
+  .balign 16
+ingot_dnnl_begin:
+  .incbin ")" INGOT_DNNL_LIBRARY R"("
+ingot_dnnl_end:
+  .popsection
+)");
+extern "C" [[gnu::visibility("hidden")]] const std::byte ingot_dnnl_begin[];
+extern "C" [[gnu::visibility("hidden")]] const std::byte ingot_dnnl_end[];
+
+namespace ingot::driver {
+
+package::ExternLibrary library_of_back_end(std::string_view name) {
+  INGOT_CHECK(name == "dnnl");
+  const Bytes image(nullptr, std::span(&ingot_dnnl_begin[0], &ingot_dnnl_end[0]));
+  if (image.size() == 0) {
+    refuse(
+        "this ingot was built without oneDNN; install Debian's libdnnl-dev and build it again, or use "
+        "--target llvm");
+  }
+  return {"oneDNN", "install oneDNN, or compile the model with --target llvm alone", image};
+}
+
+}  // namespace ingot::driver
