@@ -94,6 +94,18 @@ def test_operands_that_change_and_lie_in_another_order(offload, executor):
     assert (placed["scores"], placed["conv"]) == ("matmul", "convolution")
 
 
+@pytest.mark.parametrize("pads", [[1, 1, 1, 1], [0, 2, 2, 0], [0, 0, 0, 0]])
+def test_padding_hides_what_a_slice_has_cut_off(offload, pads):
+    nodes = [
+        ("Conv", ["x", "v"], "first"),
+        ("Slice", ["first", "starts", "ends", "axes"], "part"),
+        ("Conv", ["part", "w"], "conv", {"pads": pads}),
+    ]
+    weights = {"v": floats(16, 4, 1, 1), "w": floats(8, 16, 3, 3) / 8}
+    weights |= {"starts": np.array([2, 1]), "ends": np.array([7, 6]), "axes": np.array([2, 3])}
+    assert offload(nodes, {"x": floats(1, 4, 9, 9)}, weights)["conv"] == "convolution"
+
+
 def test_other_types_stay(offload):
     inputs = {"x": floats(2, 3).astype(np.float64)}
     assert offload([("MatMul", ["x", "w"], "y")], inputs, {"w": np.ones((3, 4))}) == {"y": "generic"}

@@ -38,6 +38,8 @@ struct Window {
   int64_t stride = 1;
   int64_t dilation = 1;
   int64_t offset = 0;
+  int64_t first = 0;  ///< it reads from here to below `end`, and is zero elsewhere
+  Expr end;
 
   int64_t span() const { return (size - 1) * dilation + 1; }
 };
@@ -70,22 +72,37 @@ std::optional<std::vector<Window>> find_windows(const Expr& read, const Roles& r
     const std::optional<int64_t> offset = (index - row * stride - tap * dilation).as_int();
     if (stride < 1 || dilation < 1 || !size || !offset || !occurs_once(row) || !occurs_once(tap)) return {};
     windows.push_back({position, row, tap, *size, stride, dilation, *offset});
-    if (-*offset >= windows.back().span()) return {};
   }
   return windows;
 }
 
-/// Whether the term is zero where a window leaves the source, and is read everywhere else.
-bool pads_only_windows(const Graph& graph, const PaddedRead& term, const std::vector<Window>& windows) {
-  std::vector<Expr> edges;
-  for (const Window& window : windows) {
-    const Expr& extent = graph[tensor_of(term.read)].shape[window.position];
-    std::ranges::copy(conjuncts(in_bounds({term.read.arg(window.position)}, {extent})),
-                      std::back_inserter(edges));
+/// Whether `condition` is an edge of the window's part of the source. A slice before the padding narrows
+/// that.
+bool take_edge(const Expr& condition, const Expr& index, Window& window) {
+  if (std::ranges::count(conjuncts(in_bounds({index}, {window.end})), condition) > 0) return true;
+  if ((condition.op() != Op::Le && condition.op() != Op::Lt) || condition.arg(0).dtype() != DType::Index)
+    return false;
+  const Expr margin = condition.arg(1) - condition.arg(0) - (condition.op() == Op::Lt ? 1 : 0);  // >= 0
+  const std::optional<int64_t> first = (index - margin).as_int();
+  const std::optional<int64_t> last = (index + margin).as_int();
+  if (first) window.first = std::max(window.first, *first);
+  if (last) window.end = min(window.end, *last + 1);
+  return first || last;
+}
+
+/// Whether the term is zero past the windows' edges, and is read everywhere else.
+bool find_edges(const Graph& graph, const PaddedRead& term, std::vector<Window>& windows) {
+  for (Window& window : windows) window.end = graph[tensor_of(term.read)].shape[window.position];
+  for (const Expr& condition : conjuncts(term.inside)) {
+    const auto takes = [&](Window& window) {
+      return take_edge(condition, term.read.arg(window.position), window);
+    };
+    if (std::ranges::none_of(windows, takes)) return false;
   }
-  return term.padding.is(0) && std::ranges::all_of(conjuncts(term.inside), [&](const Expr& condition) {
-           return std::ranges::count(edges, condition) > 0;
-         });
+  const auto starts_in_reach = [](const Window& window) {
+    return window.first - window.offset < window.span();
+  };
+  return term.padding.is(0) && std::ranges::all_of(windows, starts_in_reach);
 }
 
 }  // namespace
@@ -111,8 +128,8 @@ std::optional<Form> as_convolution(Graph& graph, const Node& node) {
   const Roles roles(node);
   const std::optional<PaddedRead> term = as_padded_read(node.term);
   if (!term) return {};
-  const std::optional<std::vector<Window>> windows = find_windows(term->read, roles);
-  if (!windows || windows->empty() || !pads_only_windows(graph, *term, *windows)) return {};
+  std::optional<std::vector<Window>> windows = find_windows(term->read, roles);
+  if (!windows || windows->empty() || !find_edges(graph, *term, *windows)) return {};
 
   Form form{.output = roles.rows + roles.groups + roles.channels, .channels = roles.groups + roles.channels};
   Axes batch;
@@ -129,7 +146,7 @@ std::optional<Form> as_convolution(Graph& graph, const Node& node) {
     const size_t axis = space.variables.size();
     if (axis == INGOT_MOST_SPATIAL_AXES) return {};
     const Window window = found != windows->end() ? *found : Window{.tap = 0};
-    const int64_t skipped = std::max<int64_t>(window.offset, 0);
+    const int64_t skipped = std::max(window.offset, window.first);
     form.settings.strides[axis] = window.stride;
     form.settings.dilations[axis] = window.dilation;
     form.settings.padding[axis] = skipped - window.offset;
@@ -141,7 +158,7 @@ std::optional<Form> as_convolution(Graph& graph, const Node& node) {
     }
     // The source is cut short of the room for one more position.
     const Expr room = positions * window.stride + window.span() - 1 + window.offset;
-    const Expr extent = min(graph[tensor_of(term->read)].shape[window.position], room) - skipped;
+    const Expr extent = min(window.end, room) - skipped;
     space.add(counter("space" + std::to_string(axis), extent), extent);
     indices[window.position] = space.variables.back() + skipped;
   }
