@@ -14,7 +14,7 @@ std::vector<Flag> run_flags(driver::RunRequest& request) {
        "For inputs that are not given; by default, random",
        "",
        {"random", "zeros", "ones"}},
-      {"--device", &request.device, "cpu, or qemu for a C package"},
+      {"--device", &request.device, "cpu, qemu for a C package, or micro for a firmware project"},
       {"--threads", &request.threads, "By default, the cores that this process may use"},
       {"--timeout", &request.timeout_seconds, "Seconds that an inference of a C package may take"},
   };

@@ -151,7 +151,7 @@ class Zephyr : public Platform {
 
  private:
   static Words west(const Project& project) {
-    const Words command =
+    Words command =
         tool_named_by(project, "west_cmd",
                       "and Zephyr as https://docs.zephyrproject.org/latest/develop/getting_started says");
     const std::string base = option(project, "zephyr_base");
