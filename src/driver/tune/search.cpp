@@ -91,7 +91,8 @@ std::map<std::string, double> Search::judge(const KernelConfigs& changes, const 
   for (const auto& [key, change] : changes) {
     const target::TunableKernel& kernel = kernels_.at(key);
     const double us = time_of(kernel, times);
-    if ((speedups[key] = us > 0 ? time_of(kernel, best) / us : 0) < kLeastSpeedup) continue;
+    speedups[key] = us > 0 ? time_of(kernel, best) / us : 0;
+    if (speedups[key] < kLeastSpeedup) continue;
     overrides_[key] = overrides_[key].with(change);
     histories_[key].since_gain = 0;
     gained.insert(kernel.layers.begin(), kernel.layers.end());
