@@ -50,6 +50,16 @@ def test_operands_are_rounded_and_sums_are_not(run_model, flags, dense, convolut
 
 
 @needs_bfloat16
+@pytest.mark.parametrize(("order", "shape"), [("0, 1", (21, 40)), ("1, 0", (40, 21))])
+def test_a_matmul_without_weights_is_converted_too(run_model, order, shape):
+    text = f"""(float[50, 21] x, float{list(shape)} k) => (float[50, 40] y) {{
+        keys = Transpose<perm = [{order}]>(k)  y = MatMul(x, keys) }}"""
+    x, k = whole(50, 21), whole(*shape)
+    [y] = run_model(with_weights(text), {"x": x, "k": k}, BFLOAT16)
+    np.testing.assert_array_equal(y, rounded(x) @ rounded(k if order == "0, 1" else k.T))
+
+
+@needs_bfloat16
 def test_an_output_that_a_layer_reads_keeps_its_digits(run_model):
     text = "(float[7, 21] x) => (float[7, 21] h, float[7, 40] y) { h = Abs(x)  y = MatMul(h, w) }"
     h, y = run_model(with_weights(text, w=W), {"x": X}, BFLOAT16)
