@@ -11,7 +11,8 @@ case "$1" in
               libgmock-dev libgtest-dev librapidcheck-dev"
     ;;
   test) packages="clang-19 libclang-rt-19-dev gcc-arm-none-eabi libnewlib-arm-none-eabi gcc-riscv64-unknown-elf
-                  g++-aarch64-linux-gnu qemu-system-arm qemu-system-misc qemu-user" ;;
+                  g++-aarch64-linux-gnu qemu-system-arm qemu-system-misc qemu-user
+                  openssh-client openssh-server" ;;
   lint) packages="clang-format-19 clang-tidy-19" ;;
   *)
     echo "usage: $0 build|test|lint" >&2
@@ -34,5 +35,11 @@ done
 echo "Installing$missing" >&2
 as_root=
 [ "$(id -u)" -eq 0 ] || as_root=sudo
+# The tests start an sshd of their own. This file is how Debian keeps the system's from starting.
+case "$missing" in *openssh-server*)
+  $as_root install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run
+  echo "No SSH service will start until you remove /etc/ssh/sshd_not_to_be_run" >&2
+  ;;
+esac
 $as_root apt-get update -qq
 $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

@@ -35,7 +35,9 @@ def to_flags(keywords: Mapping[str, Any]) -> list[str]:
     """`opt_level=2` is `--opt-level=2`. None leaves a flag out."""
     words: list[str] = []
     for keyword, value in keywords.items():
-        flag, is_repeatable = _compile_flags().get(keyword, ("--" + keyword.replace("_", "-"), False))
+        flag, is_repeatable = _compile_flags().get(
+            keyword, ("--" + keyword.replace("_", "-"), keyword == "device")
+        )
         if value is None:
             texts = []
         elif isinstance(value, Mapping) and flag == "--input-shapes":

@@ -10,8 +10,8 @@
 
 #include "runtime/npy.h"
 #include "runtime/packed.h"
-#include "runtime/program/zip.h"
 #include "runtime/shapes.h"
+#include "runtime/zip.h"
 
 namespace ingot::runtime {
 namespace {

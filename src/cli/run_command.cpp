@@ -11,10 +11,6 @@
 namespace ingot::cli {
 namespace {
 
-void refuse_rpc(const std::string& /*value*/) {
-  refuse("ingot has no RPC; copy the package to the other machine and run it there, or use --device qemu");
-}
-
 class RunCommand : public Command {
  public:
   std::vector<Flag> flags() override {
@@ -31,7 +27,6 @@ class RunCommand : public Command {
         {"--module-name", &request_.module_name, "Which model of a C package that has several"},
         {"--json", &json_, "Print the results as one JSON object"},
         {"--end-to-end", &end_to_end_},
-        {"--rpc-tracker,--rpc-key", refuse_rpc},
         {"--project-option",
          &request_.project_options,
          "For --device micro",

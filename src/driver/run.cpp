@@ -5,6 +5,7 @@
 
 #include "driver/link_module.h"
 #include "driver/micro/run.h"
+#include "driver/remote/machine.h"
 #include "driver/report.h"
 #include "driver/run_emulated.h"
 #include "driver/run_firmware.h"
@@ -68,12 +69,12 @@ RunResult run_on_cpu(const RunRequest& request, Progress& progress) {
   if (request.device == "qemu") return run_emulated(request, package.manifest(), progress);
   RunResult result{.load_ms = opening.milliseconds()};
   result.manifest = package.manifest();
-  result.threads = request.threads;
+  result.threads = request.threads > 0 ? request.threads : runtime::available_cores();
   const auto inputs = prepare_inputs(result.manifest.inputs, request.inputs, request.fill_mode, progress,
                                      request.input_shapes);
 
   const runtime::Stopwatch starting;  // reading the inputs is no part of loading
-  runtime::Instance instance(package, request.threads);
+  runtime::Instance instance(package, result.threads);
   progress.stage("running");
   try {
     const std::vector<runtime::TensorView> views = views_of(inputs);
@@ -112,18 +113,27 @@ RunResult run_archive(const RunRequest& request, Progress& progress) {
 
 }  // namespace
 
+RunRequest with_machine(RunRequest request) {
+  if (!request.machine && remote::is_remote(request.device))
+    request.machine = std::make_shared<remote::Machine>(request.device);
+  return request;
+}
+
 RunResult run(const RunRequest& request, Progress& progress) {
-  if (request.device != "cpu" && request.device != "qemu" && request.device != "micro") {
+  const std::shared_ptr<remote::Machine> machine = with_machine(request).machine;
+  if (!machine && request.device != "cpu" && request.device != "qemu" && request.device != "micro") {
     refuse(
-        "ingot has no device '{}'; use --device cpu on the machine that is to run the model, or --device "
-        "qemu for AArch64 or a microcontroller",
+        "ingot has no device '{}'; use --device cpu, --device ssh://[user@]host for another machine, or "
+        "--device qemu for AArch64 or a microcontroller",
         request.device);
   }
   const std::filesystem::path output_path = checked_output_path(request);
   check_destination(request, request.trace);
   RunResult result;
   try {
-    if (request.device == "micro") {
+    if (machine) {
+      result = machine->run(request, progress);
+    } else if (request.device == "micro") {
       result = micro::run_project(request, progress);
     } else {
       const bool is_c = package::mlf::is_archive(map_file(request.package));

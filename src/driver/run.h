@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,10 @@
 #include "support/npz.h"
 
 namespace ingot::driver {
+
+namespace remote {
+class Machine;
+}
 
 struct RunRequest {
   std::filesystem::path package;
@@ -22,12 +27,14 @@ struct RunRequest {
   std::filesystem::path trace;               ///< may be empty
   import::InputShapes input_shapes;          ///< of inputs that are filled
   FillMode fill_mode = FillMode::Random;
-  int threads = runtime::available_cores();
+  int threads = 0;  ///< 0: the cores that the device allows
   bool time = false;
   bool profile = false;
   int repeat = 1;            ///< samples
   int number = 1;            ///< inferences in each sample
   int timeout_seconds = 60;  ///< for each inference of a C package
+  /// Of a remote device, so that several runs share one connection.
+  std::shared_ptr<remote::Machine> machine;
 
   int profile_samples() const { return std::max(repeat, runtime::kLeastProfileSamples); }
 };
@@ -53,6 +60,9 @@ struct RunResult {
   runtime::Trace trace;           ///< with `profile` or `trace`: of the last inference
   std::optional<BoardUsage> board;
 };
+
+/// Gives the request its `machine`, if its device is remote and it has none.
+RunRequest with_machine(RunRequest request);
 
 RunResult run(const RunRequest& request, Progress& progress);
 

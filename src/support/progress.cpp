@@ -24,6 +24,7 @@ struct Progress::Line {
     const auto start = std::chrono::steady_clock::now();
     std::unique_lock lock(mutex);
     for (; !wake.wait_for(lock, delay, [this] { return finished; }); delay = std::chrono::milliseconds(200)) {
+      if (stage.empty()) continue;
       const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
       const std::string count =
           total > 0
@@ -68,10 +69,9 @@ Progress::~Progress() {
 
 void Progress::stage(std::string name, size_t total) {
   const std::lock_guard lock(line_->mutex);
-  if (line_->logs_stages) {
-    line_->erase();
+  if (name.empty() || line_->logs_stages) line_->erase();
+  if (!name.empty() && line_->logs_stages)
     std::fputs(("Info: " + printable(name) + "\n").c_str(), line_->stream);
-  }
   line_->starts.emplace_back(name, std::chrono::steady_clock::now());
   line_->stage = std::move(name);
   line_->done = 0;

@@ -10,7 +10,7 @@
 namespace ingot {
 
 /// One line on a terminal that says what is going on, once the work has lasted for `delay`. It is erased at
-/// the end. On anything but a terminal it prints nothing. Any thread may call it.
+/// the end. On anything but a terminal it prints nothing. Any thread may call it. A nameless stage hides it.
 class Progress {
  public:
   explicit Progress(std::FILE* stream = stderr, std::chrono::milliseconds delay = std::chrono::seconds(1));

@@ -37,7 +37,9 @@ class Verifier {
         progress_(progress),
         graph_(load_model(request_.compile.model, request_.compile.options.configuration, progress)),
         layers_(graph_),
-        tolerance_(request_.tolerance.value_or(default_tolerance(graph_, request_.compile.options.configuration.target.mixes_precision))) {
+        tolerance_(request_.tolerance.value_or(
+            default_tolerance(graph_, request_.compile.options.configuration.target.mixes_precision))) {
+    request_.run = with_machine(request_.run);
     std::ranges::transform(graph_.outputs, std::back_inserter(outputs_), &ir::Port::tensor);
   }
 

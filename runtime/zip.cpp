@@ -1,4 +1,4 @@
-#include "runtime/program/zip.h"
+#include "runtime/zip.h"
 
 #include <array>
 #include <cstdint>
@@ -111,7 +111,7 @@ std::string make_zip(const std::vector<ZipMember>& members) {
   std::string archive;
   std::string directory;
   for (const auto& [name, data] : members) {
-    if (archive.size() + data.size() > kMostBytes) throw Error("the outputs are larger than 2 GiB");
+    if (archive.size() + data.size() > kMostBytes) throw Error("the arrays are larger than 2 GiB");
     const auto size = static_cast<uint32_t>(data.size());
     const Description description{.crc = crc32(data),
                                   .stored_size = size,
