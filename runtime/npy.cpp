@@ -16,11 +16,11 @@ struct ElementType {
   size_t size() const { return code[1] - '0'; }
 };
 
-// NumPy has no bfloat16 of its own, and saves the one from ml_dtypes as two untyped bytes.
-constexpr ElementType kTypes[] = {{"bool", "b1"},    {"int8", "i1"},    {"int16", "i2"},   {"int32", "i4"},
-                                  {"int64", "i8"},   {"uint8", "u1"},   {"uint16", "u2"},  {"uint32", "u4"},
-                                  {"uint64", "u8"},  {"float16", "f2"}, {"float32", "f4"}, {"float64", "f8"},
-                                  {"bfloat16", "V2"}};
+// NumPy saves the types of ml_dtypes as untyped bytes, but for one.
+constexpr ElementType kTypes[] = {
+    {"bool", "b1"},    {"int8", "i1"},    {"int16", "i2"},    {"int32", "i4"},       {"int64", "i8"},
+    {"uint8", "u1"},   {"uint16", "u2"},  {"uint32", "u4"},   {"uint64", "u8"},      {"float16", "f2"},
+    {"float32", "f4"}, {"float64", "f8"}, {"bfloat16", "V2"}, {"float8_e5m2", "f1"}, {kUntypedByte, "V1"}};
 
 [[noreturn]] void damaged() { throw Error("its header is damaged"); }
 
@@ -96,9 +96,14 @@ Npy parse_npy(std::span<const std::byte> file) {
   return array;
 }
 
-std::string npy_header(std::string_view dtype, std::span<const int64_t> shape) {
+std::string_view stored_type(std::string_view dtype) {
   const auto* type = std::ranges::find(kTypes, dtype, &ElementType::name);
-  if (type == std::end(kTypes)) throw Error("NumPy's files cannot hold " + std::string(dtype));
+  return type == std::end(kTypes) || type->code == "f1" ? kUntypedByte
+                                                        : dtype;  // numpy.load does not take f1
+}
+
+std::string npy_header(std::string_view dtype, std::span<const int64_t> shape) {
+  const auto* type = std::ranges::find(kTypes, stored_type(dtype), &ElementType::name);
   std::string header = type->size() == 1 ? "{'descr': '|" : "{'descr': '<";
   header.append(type->code).append("', 'fortran_order': False, 'shape': (");
   for (const int64_t size : shape) header += std::to_string(size) + ",";

@@ -12,6 +12,8 @@ namespace ingot::runtime {
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 constexpr std::string_view kNpySuffix = ".npy";
+/// The type that a file gives to any array of 8-, 6- or 4-bit floats, or of 4- or 2-bit integers.
+constexpr std::string_view kUntypedByte = "void8";
 
 struct Npy {
   std::string dtype;  ///< NumPy's name, such as "float32"
@@ -29,6 +31,9 @@ struct Npy {
 
 /// Throws Error, which calls the file "it".
 Npy parse_npy(std::span<const std::byte> file);
+
+/// The type that a file has for such elements.
+std::string_view stored_type(std::string_view dtype);
 
 /// What comes before the elements.
 std::string npy_header(std::string_view dtype, std::span<const int64_t> shape);

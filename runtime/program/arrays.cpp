@@ -41,7 +41,7 @@ std::vector<std::optional<Npy>> match_arrays(const std::vector<TensorInfo>& tens
     const TensorInfo& tensor = tensors[position];
     if (arrays[position]) throw Error("it has two arrays for '" + tensor.name + "'");
     const Npy& array = arrays[position].emplace(parse_npy(data));
-    if (array.dtype != tensor.dtype) {
+    if (stored_type(array.dtype) != stored_type(tensor.dtype)) {
       throw Error("its '" + tensor.name + "' is " + array.dtype + ", but the model takes " + tensor.dtype);
     }
   }

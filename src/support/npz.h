@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/npy.h"
 #include "support/files.h"
 
 namespace ingot {
 
-/// The type that a file gives to any array of 8-, 6- or 4-bit floats, or of 4- or 2-bit integers.
-constexpr std::string_view kUntypedByte = "void8";
+using runtime::kUntypedByte;
 
 struct Array {
   std::string name;   ///< empty for a lone .npy file
