@@ -3,6 +3,7 @@
 #include "cli/arguments.h"
 #include "cli/compile_flags.h"
 #include "cli/run_flags.h"
+#include "driver/remote/address.h"
 #include "driver/tune/tune.h"
 #include "support/text.h"
 
@@ -12,7 +13,6 @@ namespace {
 constexpr std::array kIgnoredSwitches = {"--enable-autoscheduler", "--include-simple-tasks",
                                          "--log-estimated-latency"};
 constexpr std::array kIgnoredFlags = {"--tuner",
-                                      "--parallel",
                                       "--target-host",
                                       "--num-cores",
                                       "--cache-line-bytes",
@@ -47,16 +47,16 @@ class TuneCommand : public Command {
          [this](const std::string& text) { request_.min_repeat_ms = parse_min_repeat_ms(text); },
          "The least time of a sample; by default, 1", "N"},
         {"--json", &json_, "Print the result as one JSON object"},
-        {"--rpc-tracker,--rpc-key",
-         [](const std::string&) {
-           refuse("ingot has no RPC; tune on the machine that is to run the model");
-         }},
+        {"--parallel", &nodes_, "With --device ray: the nodes to use; by default, 1"},
     };
     for (const char* name : kIgnoredSwitches) all.push_back({name, &is_given_[name]});
     for (const char* name : kIgnoredFlags)
       all.push_back({name, [this, name](const std::string&) { is_given_[name] = true; }});
     std::ranges::move(run_flags(request_.run), std::back_inserter(all));
     std::ranges::find(all, "--timeout", &Flag::names)->help = "Seconds before a candidate counts as hung";
+    *std::ranges::find(all, "--device", &Flag::names) = {
+        "--device", &request_.devices,
+        "cpu, ssh://[user@]host[:port] or ray; repeat it for several machines"};
     std::ranges::move(compile_flags_.flags(), std::back_inserter(all));
     return all;
   }
@@ -66,6 +66,12 @@ class TuneCommand : public Command {
     if (request_.records.empty() && !lists) throw UsageError("--output is required; --help shows the usage");
     request_.compile = compile_flags_.request();
     request_.prior_records = compile_flags_.tuning_records();
+    const std::string device = request_.devices.front();
+    if (request_.devices.size() == 1 && driver::remote::is_ray(device)) {
+      request_.devices.resize(std::max(nodes_, 1), device);
+    } else {
+      is_given_["--parallel"] = nodes_ > 0;
+    }
     std::vector<std::string> ignored;
     for (const auto& [name, is_given] : is_given_) {
       if (is_given) ignored.push_back(name);
@@ -85,6 +91,7 @@ class TuneCommand : public Command {
   CompileFlags compile_flags_;
   driver::TuneRequest request_;
   std::map<std::string, bool> is_given_;  ///< of TVM's flags that have no effect
+  int nodes_ = 0;
   bool json_ = false;
 };
 

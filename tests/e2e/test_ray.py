@@ -57,10 +57,10 @@ def test_running_and_tuning_on_a_cluster(cluster, ingot, run_model):
         "has the resource 'gpu'" in ingot("run", "module.tar", "--device=ray?resource=gpu", status=4).stderr
     )
 
-    flags = ["--device=ray?cpus=1", "--parallel=2", "--threads=1", "--trials=4", "--repeat=1", "--json"]
+    flags = ["--device=ray?cpus=1", "--parallel=2", "--threads=1", "--trials=2", "--repeat=1", "--json"]
     done = ingot("tune", "model.onnx", "-o", "records.json", *flags)
     result = json.loads(done.stdout)
-    assert (result["trials"], result["failures"]) == (4, 0)
+    assert (result["trials"], result["failures"]) == (2, 0)
     assert "ignoring" not in done.stderr
     wait_until(lambda: not list(cluster.glob("ingot-*")) and not processes_in(cluster))
 

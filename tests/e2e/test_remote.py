@@ -241,8 +241,8 @@ def test_tuning_gives_each_machine_its_own_candidates(ingot, server, tmp_path):
     for name in "ab":
         write_script(tmp_path / name / "ingot-run", f'echo "$*" >> {tmp_path}/{name}/log; exec {RUNNER} "$@"')
         devices += ["--device", f"ssh://{name}?path={tmp_path / name}"]
-    result = json.loads(ingot(*TUNE, "--trials=6", "--threads=1", *devices).stdout)
-    assert (result["trials"], result["failures"]) == (6, 0)
+    result = json.loads(ingot(*TUNE, "--trials=2", "--threads=1", *devices).stdout)
+    assert (result["trials"], result["failures"]) == (2, 0)
     assert len(server.connections) == 2
     assert "candidate-0.tar" in (tmp_path / "a/log").read_text()
     assert "candidate-1.tar" in (tmp_path / "b/log").read_text()

@@ -13,7 +13,6 @@ namespace ingot::driver::remote {
 namespace {
 
 constexpr std::string_view kSsh = "ssh://";
-constexpr std::string_view kRay = "ray";
 
 using Options = std::map<std::string, std::string>;
 
@@ -87,20 +86,20 @@ Words ray_command(const Options& options) {
 
 }  // namespace
 
-bool is_remote(std::string_view device) {
-  return device.starts_with(kSsh) || device.substr(0, device.find('?')) == kRay;
-}
+bool is_ray(std::string_view device) { return device.substr(0, device.find('?')) == "ray"; }
+
+bool is_remote(std::string_view device) { return device.starts_with(kSsh) || is_ray(device); }
 
 Address parse_address(const std::string& device) {
   Address address{.name = device.substr(0, device.find('?'))};
   const std::string query = device.substr(std::min(address.name.size() + 1, device.size()));
-  const bool is_ray = address.name == kRay;
+  const bool on_ray = is_ray(device);
   try {
     const Options options =
-        parse_options(query, Words{"device", "path"} + (is_ray ? Words{"cpus", "resource"} : Words{}));
+        parse_options(query, Words{"device", "path"} + (on_ray ? Words{"cpus", "resource"} : Words{}));
     if (!options.at("device").empty()) address.device = options.at("device");
     address.folder = options.at("path");
-    address.command = is_ray ? ray_command(options) : ssh_command(address.name.substr(kSsh.size()));
+    address.command = on_ray ? ray_command(options) : ssh_command(address.name.substr(kSsh.size()));
   } catch (const UserError& error) {
     refuse("--device {}: {}", device, error.what());
   }

@@ -21,6 +21,7 @@ struct Address {
   std::string folder;          ///< where its programs are; may be empty
 };
 
+bool is_ray(std::string_view device);
 bool is_remote(std::string_view device);
 
 /// Throws UserError unless `device` is ssh://[user@]host[:port] or ray, with known options after a '?'.

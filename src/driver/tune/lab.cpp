@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "driver/remote/exchange.h"
+#include "driver/remote/machine.h"
 #include "driver/verify/verify.h"
 #include "runtime/stopwatch.h"
 
 namespace ingot::driver {
 
 Lab::Lab(const TuneRequest& request, Progress& progress) : request_(request) {
+  for (const std::string& device : request.devices)
+    machines_.push_back(with_machine({.device = device}).machine);
   CompileRequest& compile = request_.compile;
   if (!compile.graph) compile.graph = load_model(compile.model, compile.options.configuration, progress);
   check_inputs();
@@ -18,9 +22,10 @@ Lab::Lab(const TuneRequest& request, Progress& progress) : request_(request) {
   untuned_.kernels = build_here(compile, {}, progress);
   build_seconds_ = building.milliseconds() / 1000;
 
-  progress.stage("timing the untuned model");
   RunRequest& run = request_.run;
   run.package = untuned_.package;
+  prepare_devices(progress);
+  progress.stage("timing the untuned model");
   run.time = true;
   const double ms = measure(run, request_.runner, {}).ms;
   run.number = std::max(run.number, static_cast<int>(request_.min_repeat_ms / std::max(ms, 1e-3)));
@@ -36,6 +41,23 @@ void Lab::check_inputs() const {
     refuse("{} has open dimensions; give typical inputs with --inputs, or pin them with --input-shapes",
            compile.model.path.string());
   }
+}
+
+void Lab::prepare_devices(Progress& progress) {
+  RunRequest& run = request_.run;
+  run.device = request_.devices.front();
+  run.machine = machines_.front();
+  if (!run.machine) {
+    if (run.threads == 0) run.threads = runtime::available_cores();
+    return;
+  }
+  if (!run.inputs.empty()) {  // so that notices about them come once
+    folder_.write(
+        {{"inputs.npz", remote::pack_inputs(runtime::Package(run.package).manifest(), run, progress)}});
+    run.inputs = folder_.path() / "inputs.npz";
+  }
+  // A machine that cannot run the model must not make candidates fail. The first settles the threads.
+  for (const auto& machine : machines_) run.threads = machine->run(run, progress).threads;
 }
 
 double Lab::seconds_for(int builds, int measurements) const {
@@ -55,8 +77,9 @@ Candidate Lab::build(const std::string& name, const target::KernelConfigs& overr
   return {compile.output, overrides, build_apart(compile, overrides, limit_for(build_seconds_))};
 }
 
-Measurement Lab::measure_checked(const Candidate& candidate, bool profiles) const {
+Measurement Lab::measure_checked(const Candidate& candidate, bool profiles, size_t device) const {
   RunRequest run = request_.run;
+  run.machine = machines_.at(device);
   run.package = candidate.package;
   run.profile = profiles;
   run.time = !profiles;
@@ -73,12 +96,12 @@ Measurement Lab::measure_checked(const Candidate& candidate, bool profiles) cons
   return measurement;
 }
 
-std::pair<LayerTimes, LayerTimes> Lab::profile(const Candidate& first, const Candidate& second,
-                                               int rounds) const {
+std::pair<LayerTimes, LayerTimes> Lab::profile(const Candidate& first, const Candidate& second, int rounds,
+                                               size_t device) const {
   std::pair<LayerTimes, LayerTimes> times;
   for (int round = 0; round < rounds; ++round) {
-    keep_least(times.first, measure_checked(first, true).layers);
-    keep_least(times.second, measure_checked(second, true).layers);
+    keep_least(times.first, measure_checked(first, true, device).layers);
+    keep_least(times.second, measure_checked(second, true, device).layers);
   }
   return times;
 }
@@ -90,7 +113,7 @@ Lab::Race Lab::race(const Candidate& champion, const Candidate& challenger, int 
   for (int round = 0; round < rounds; ++round) {
     std::array<double, 2> ms = {};
     for (const int side : {round % 2, 1 - round % 2})
-      ms[side] = measure_checked(side == 0 ? champion : challenger, false).ms;
+      ms[side] = measure_checked(side == 0 ? champion : challenger, false, 0).ms;
     champion_ms.push_back(ms[0]);
     speedups.push_back(ms[0] / ms[1]);
   }

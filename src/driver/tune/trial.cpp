@@ -4,6 +4,7 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
+#include "driver/remote/machine.h"
 #include "support/interruption.h"
 #include "support/process.h"
 
@@ -41,6 +42,22 @@ LayerTimes layer_times(const RunResult& result) {
   return times;
 }
 
+double least_ms(const RunResult& result) {
+  return result.times_ms.empty() ? 0 : std::ranges::min(result.times_ms);
+}
+
+Measurement measure_remotely(const RunRequest& request, TimeLimit limit) {
+  try {
+    Progress unseen(stderr, std::chrono::days(1));
+    const RunResult result = request.machine->run(request, unseen, limit);
+    return {result.outputs, least_ms(result), layer_times(result)};
+  } catch (const remote::LinkError&) {
+    throw;
+  } catch (const UserError& error) {
+    throw TrialFailure(error.what());
+  }
+}
+
 }  // namespace
 
 target::TunableKernels build_here(CompileRequest request, const target::KernelConfigs& overrides,
@@ -72,14 +89,14 @@ target::TunableKernels build_apart(const CompileRequest& request, const target::
 }
 
 Measurement measure(const RunRequest& request, const Runner& runner, TimeLimit limit) {
+  if (request.machine) return measure_remotely(request, limit);
   const std::filesystem::path folder = request.package.parent_path();
   const auto run_package = [&](Progress& progress) {
     const RunResult result = runner(request, progress);
     OutputFile file(folder / "outputs.npz");
     write_npz(result.outputs, file);
     file.commit();
-    return Json::array(
-        {result.times_ms.empty() ? 0 : std::ranges::min(result.times_ms), layer_times(result)});
+    return Json::array({least_ms(result), layer_times(result)});
   };
   const Json answer = ask_child(run_package, folder, limit);
   return {read_arrays(folder / "outputs.npz"), answer[0], answer[1]};

@@ -37,7 +37,7 @@ struct Measurement {
 /// All that tuning asks of a device: a package goes in, and its outputs and times come out.
 using Runner = std::function<RunResult(const RunRequest&, Progress&)>;
 
-/// Calls `runner` in a child, which works in the package's folder.
+/// Calls `runner` in a child, which works in the package's folder. A request's `machine` needs neither.
 Measurement measure(const RunRequest& request, const Runner& runner, TimeLimit limit);
 
 }  // namespace ingot::driver

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <deque>
+#include <future>
 
+#include "driver/remote/address.h"
 #include "driver/tune/lab.h"
 #include "driver/tune/records.h"
 #include "driver/tune/tasks.h"
@@ -28,8 +30,16 @@ void check_request(const TuneRequest& request) {
         "ingot does not tune target c, whose tiles follow from the core's registers; compare `--optimize "
         "speed`, `ram` and `flash` with `ingot run --device qemu`");
   }
-  if (request.run.device == "qemu")
-    refuse("an emulator's times say nothing of a real CPU's; tune on the machine that is to run the model");
+  for (const std::string& device : request.devices) {
+    const bool is_remote = remote::is_remote(device);
+    if (!is_remote && request.devices.size() > 1)
+      refuse("several devices must all be remote, and '{}' is not; this machine builds the candidates",
+             device);
+    if ((is_remote ? remote::parse_address(device).device : device) == "qemu")
+      refuse(
+          "an emulator's times say nothing of a real CPU's; tune on the machine that is to run the model, or "
+          "with --device ssh://HOST");
+  }
   refuse_overwriting(request.compile.model.path, request.records);
 }
 
@@ -43,6 +53,18 @@ Candidate trimmed(Candidate candidate) {
                 [&](const auto& entry) { return !candidate.kernels.contains(entry.first); });
   return candidate;
 }
+
+/// A gain in another round may have replaced a kernel.
+void drop_replaced(const Search& search, KernelConfigs& changes) {
+  std::erase_if(changes, [&](const auto& change) { return !search.kernels().contains(change.first); });
+}
+
+/// One build with several changes, and its times beside the baseline's.
+struct Round {
+  KernelConfigs changes;
+  Candidate candidate;
+  std::future<std::pair<LayerTimes, LayerTimes>> times;
+};
 
 class Tuner {
  public:
@@ -58,18 +80,18 @@ class Tuner {
     load_records();
     const Candidate baseline = build_or_untuned("baseline", history_.most_promising(target_.text));
     Search search(baseline.kernels, baseline.overrides, lab_.untuned_measurement().layers,
-                  {target_.vector_registers, request_.run.threads});
+                  {target_.vector_registers, lab_.threads()});
     if (layers) search.keep_to(*layers);
     if (request_.early_stopping > 0) search.stop_early(request_.early_stopping);
     for (const Record& record : history_.all) {
-      if (record.target == target_.text && record.threads == request_.run.threads &&
+      if (record.target == target_.text && record.threads == lab_.threads() &&
           record.verdict != Verdict::Confirmed)
         search.note_tried(record.kernel, record.config);
     }
     run_trials(search, baseline);
     progress_.stage("confirming the gains in the whole model");
     confirm(search.overrides());
-    result_.threads = request_.run.threads;
+    result_.threads = lab_.threads();
     result_.seconds = seconds();
     return result_;
   }
@@ -90,7 +112,7 @@ class Tuner {
   }
 
   Record record(const std::string& key, const KernelConfig& config, Verdict verdict, double speedup) const {
-    return {target_.text, key, descriptions_.at(key), request_.run.threads, config, verdict, speedup};
+    return {target_.text, key, descriptions_.at(key), lab_.threads(), config, verdict, speedup};
   }
 
   Candidate build(const std::string& name, const KernelConfigs& overrides) {
@@ -119,52 +141,85 @@ class Tuner {
     for (int second = 1; second <= seconds(); ++second) progress_.advance();
   }
 
-  /// When a build fails, its halves are tried, until the change to blame is alone.
   void run_trials(Search& search, const Candidate& baseline) {
     const int races = history_.confirmed(target_.text).empty() ? 1 : 2;
     const double budget =
         request_.seconds - lab_.seconds_for(1 + races, 2 * (kSiftingRounds + races * kRaceRounds));
-    std::deque<KernelConfigs> suspects;
     for (double last = 0; result_.trials < request_.trials && (last == 0 || seconds() + last < budget);) {
       show_progress(search);
-      if (suspects.empty()) suspects.push_back(search.propose(request_.trials - result_.trials));
-      KernelConfigs changes = std::move(suspects.front());
-      suspects.pop_front();
-      if (changes.empty()) return;
       const double start = seconds();
-      try {
-        try_changes(search, baseline, changes);
-      } catch (const TrialFailure& failure) {
-        if (changes.size() == 1) {
-          note_failure(changes.begin()->first, changes.begin()->second, failure);
-        } else {
-          const auto middle = std::next(changes.begin(), std::ssize(changes) / 2);
-          suspects.insert(suspects.end(), {{changes.begin(), middle}, {middle, changes.end()}});
-        }
+      const std::vector<KernelConfigs> next = next_changes(search);
+      if (next.empty()) return;
+      std::vector<Round> rounds = build_rounds(search, next);
+      // Measuring may take as long as building did.
+      const int turns =
+          std::clamp(static_cast<int>(lab_.seconds_for(1, 0) / lab_.seconds_for(0, 2)), 1, kMostTrialRounds);
+      // Building and local measuring fork, so no other thread may run beside them.
+      const std::launch policy = rounds.size() > 1 ? std::launch::async : std::launch::deferred;
+      for (size_t device = 0; Round & round : rounds) {
+        round.times = std::async(policy, &Lab::profile, &lab_, std::cref(round.candidate),
+                                 std::cref(baseline), turns, device++);
       }
+      for (Round& round : rounds) judge(search, round);
       last = seconds() - start;
     }
   }
 
-  void try_changes(Search& search, const Candidate& baseline, KernelConfigs changes) {
-    // A gain in the other half of a failed build may have replaced a kernel.
-    std::erase_if(changes, [&](const auto& change) { return !search.kernels().contains(change.first); });
-    const Candidate candidate = build("candidate", search.overrides(changes));
-    // Measuring may take as long as building did.
-    const int rounds =
-        std::clamp(static_cast<int>(lab_.seconds_for(1, 0) / lab_.seconds_for(0, 2)), 1, kMostTrialRounds);
-    const auto [times, baseline_times] = lab_.profile(candidate, baseline, rounds);
+  /// One for each device, while there is something to try.
+  std::vector<KernelConfigs> next_changes(Search& search) {
+    std::vector<KernelConfigs> next;
+    for (int64_t left = request_.trials - result_.trials; left > 0 && next.size() < lab_.devices();) {
+      if (suspects_.empty()) suspects_.push_back(search.propose(left));
+      KernelConfigs changes = std::move(suspects_.front());
+      suspects_.pop_front();
+      if (changes.empty()) break;
+      left -= std::ssize(changes);
+      next.push_back(std::move(changes));
+    }
+    return next;
+  }
+
+  std::vector<Round> build_rounds(const Search& search, const std::vector<KernelConfigs>& next) {
+    std::vector<Round> rounds;
+    for (KernelConfigs changes : next) {
+      drop_replaced(search, changes);
+      try {
+        rounds.push_back(
+            {changes, build(fmt::format("candidate-{}", rounds.size()), search.overrides(changes))});
+      } catch (const TrialFailure& failure) {
+        blame(changes, failure);
+      }
+    }
+    return rounds;
+  }
+
+  void judge(Search& search, Round& round) {
+    KernelConfigs& changes = round.changes;
     std::vector<Record> records;
-    for (const auto& [key, speedup] : search.judge(changes, candidate.kernels, times, baseline_times)) {
-      const bool gains = speedup >= Search::kLeastSpeedup;
-      records.push_back(record(key, changes.at(key), gains ? Verdict::Faster : Verdict::Slower, speedup));
-      if (gains) written_[key] = written_[key].with(changes.at(key));
-      ++result_.trials;
+    try {
+      const auto [times, baseline_times] = round.times.get();
+      drop_replaced(search, changes);
+      for (const auto& [key, speedup] :
+           search.judge(changes, round.candidate.kernels, times, baseline_times)) {
+        const bool gains = speedup >= Search::kLeastSpeedup;
+        records.push_back(record(key, changes.at(key), gains ? Verdict::Faster : Verdict::Slower, speedup));
+        if (gains) written_[key] = written_[key].with(changes.at(key));
+        ++result_.trials;
+      }
+    } catch (const TrialFailure& failure) {
+      blame(changes, failure);
     }
     append_records(request_.records, records);
   }
 
-  void note_failure(const std::string& key, const KernelConfig& change, const TrialFailure& failure) {
+  /// When a round fails, its halves are tried, until the change to blame is alone.
+  void blame(const KernelConfigs& changes, const TrialFailure& failure) {
+    if (changes.size() != 1) {
+      const auto middle = std::next(changes.begin(), std::ssize(changes) / 2);
+      suspects_.insert(suspects_.end(), {{changes.begin(), middle}, {middle, changes.end()}});
+      return;
+    }
+    const auto& [key, change] = *changes.begin();
     progress_.notice(
         fmt::format("dropping {} for {}: {}", to_text(change), descriptions_.at(key), failure.what()));
     append_records(request_.records, {record(key, change, Verdict::Failed, 0)});
@@ -230,6 +285,7 @@ class Tuner {
   KernelConfigs written_;            ///< where a search would go on from that file
   KernelConfigs written_confirmed_;  ///< and what `compile` would take from it
   std::map<std::string, std::string> descriptions_;  ///< of the kernels of every build
+  std::deque<KernelConfigs> suspects_;               ///< the halves of rounds that failed
   TuneResult result_;
 };
 

@@ -10,9 +10,11 @@ namespace ingot::driver {
 
 struct TuneRequest {
   CompileRequest compile;
-  RunRequest run = {.repeat = 10, .timeout_seconds = 10};  ///< but for the package
-  std::filesystem::path records;                           ///< that are resumed, and appended to
-  std::filesystem::path prior_records;                     ///< may be empty
+  RunRequest run = {.repeat = 10, .timeout_seconds = 10};  ///< but for the package and the device
+  /// One, or several remote ones that are alike, and that measure different candidates at the same time.
+  std::vector<std::string> devices = {"cpu"};
+  std::filesystem::path records;        ///< that are resumed, and appended to
+  std::filesystem::path prior_records;  ///< may be empty
   int seconds = 60;
   int trials = 1000;
   int early_stopping = 0;  ///< 0: never
