@@ -23,14 +23,24 @@ const char* ingot_offload_end(void);
 
 /* A back end's function has these inputs and one output, all dense, and float32 but for the last.
  *
- *                  source                      weights                                 output
- *   convolution    [batch, space..., g * in]   [g, out, in, window...]                 [batch, space..., g *
- * out] matmul         [batch, m, k]               [batch, k, out]                         [batch, m, out]
+ *                source                     weights                   output
+ * convolution    [batch, space..., g * in]  [g, out, in, window...]   [batch, space..., g * out]
+ * matmul         [batch, m, k]              [batch, k, out]           [batch, m, out]
  *
  * The bias has the output's last dimension, or is null. */
-enum { INGOT_SOURCE, INGOT_WEIGHTS, INGOT_BIAS, INGOT_SETTINGS, INGOT_OUTPUT };
+#define INGOT_SOURCE 0
+#define INGOT_WEIGHTS 1
+#define INGOT_BIAS 2
+#define INGOT_SETTINGS 3
+#define INGOT_OUTPUT 4
 
-enum { INGOT_IDENTITY, INGOT_RELU, INGOT_CLIP, INGOT_SIGMOID, INGOT_TANH, INGOT_SWISH };
+/* Activations. */
+#define INGOT_IDENTITY 0
+#define INGOT_RELU 1
+#define INGOT_CLIP 2
+#define INGOT_SIGMOID 3
+#define INGOT_TANH 4
+#define INGOT_SWISH 5
 
 #define INGOT_MOST_SPATIAL_AXES 3
 

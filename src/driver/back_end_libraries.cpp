@@ -9,19 +9,19 @@
 asm(R"(
   .pushsection .rodata
   .balign 16
-ingot_dnnl_begin:
+kDnnlLibraryBegin:
   .incbin ")" INGOT_DNNL_LIBRARY R"("
-ingot_dnnl_end:
+kDnnlLibraryEnd:
   .popsection
 )");
-extern "C" [[gnu::visibility("hidden")]] const std::byte ingot_dnnl_begin[];
-extern "C" [[gnu::visibility("hidden")]] const std::byte ingot_dnnl_end[];
+extern "C" [[gnu::visibility("hidden")]] const std::byte kDnnlLibraryBegin[];
+extern "C" [[gnu::visibility("hidden")]] const std::byte kDnnlLibraryEnd[];
 
 namespace ingot::driver {
 
 package::ExternLibrary library_of_back_end(std::string_view name) {
   INGOT_CHECK(name == "dnnl");
-  const Bytes image(nullptr, std::span(&ingot_dnnl_begin[0], &ingot_dnnl_end[0]));
+  const Bytes image(nullptr, std::span(&kDnnlLibraryBegin[0], &kDnnlLibraryEnd[0]));
   if (image.size() == 0) {
     refuse(
         "this ingot was built without oneDNN; install Debian's libdnnl-dev and build it again, or use "
