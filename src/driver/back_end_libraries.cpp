@@ -2,15 +2,17 @@
 
 #include "support/error.h"
 
-#ifndef INGOT_DNNL_LIBRARY
-#define INGOT_DNNL_LIBRARY "/dev/null"
+#ifdef INGOT_DNNL_LIBRARY
+#define INGOT_DNNL_BYTES ".incbin \"" INGOT_DNNL_LIBRARY "\""
+#else
+#define INGOT_DNNL_BYTES ""
 #endif
 
 asm(R"(
   .pushsection .rodata
   .balign 16
 kDnnlLibraryBegin:
-  .incbin ")" INGOT_DNNL_LIBRARY R"("
+  )" INGOT_DNNL_BYTES R"(
 kDnnlLibraryEnd:
   .popsection
 )");
