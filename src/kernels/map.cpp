@@ -101,6 +101,10 @@ class MapGenerator {
     if (node_.reduces() || is_cheap)
       panels_.vectors = std::max<int64_t>(std::min<int64_t>(4, most_accumulators()) / together, 1);
     const bool has_rows = node_.reduces() && tile_.size() > 1;
+    // With registers to spare, a depthwise convolution spreads its loop and its row tests over twice the
+    // sums.
+    if (has_rows && node_.weight.defined() && context_.target.vector_registers >= 4 * kAccumulators)
+      panels_.vectors = std::clamp<int64_t>(2 * kAccumulators / together, 1, 4);
     const target::KernelConfig config =
         tuned(context_, nest_,
               {.rows = has_rows ? together : target::KernelConfig::kUnset, .vectors = panels_.vectors},
