@@ -24,7 +24,7 @@ python: $(VENV)/installed all
 test: python test-packages
 	cmake --build --preset release -j $(JOBS) --target tests
 	ctest --preset release -j $(JOBS)
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest --numprocesses $(JOBS) --dist loadfile
 
 install: all
 	cmake --install build --strip --prefix "$(PREFIX)"

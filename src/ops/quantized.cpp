@@ -156,6 +156,7 @@ Expr look_up(ir::Graph& graph, const Expr& key, const Unary& function) {
 }
 
 Tensor look_up(const Tensor& x, const Unary& function) {
+  if (!is_8_bit(x.dtype())) return map(x, function);
   const std::optional<Lookup> earlier = as_lookup(x);
   const auto chained = [&](const Expr& key) {
     return function(earlier ? table_element(earlier->table, key) : key);

@@ -296,7 +296,8 @@ def test_firmware_like_the_bare_metal_demo(ingot, classifier, tmp_path):
     )
     flags = "-mcpu=cortex-m55 -mthumb -mfloat-abi=hard -std=gnu99 -O2 -Wall -Werror -ffunction-sections"
     includes = [*demo_includes(tmp_path), "-Iruntime/src/runtime/crt/include"]
-    board = [HARNESS / "cortex_m.S", HARNESS / "bare_metal.c", f"-T{HARNESS}/firmware.ld", "-nostartfiles"]
+    board = [HARNESS / name for name in ("cortex_m.S", "board.c", "bare_metal.c")]
+    board += [f"-T{HARNESS}/firmware.ld", "-nostartfiles"]
     sources = ["demo.c", *RUNTIME_SOURCES, *model_sources(tmp_path)]
     call(
         tmp_path, "arm-none-eabi-gcc", *flags.split(), *includes, *board, *sources, "-Wl,--gc-sections", "-lm"

@@ -33,7 +33,8 @@ def macs(ingot):
     """macs(model file, *flags) compiles it, and returns the MACs of each step that has any."""
 
     def call(path, *flags):
-        steps = json.loads(ingot("compile", path, "--json", *flags).stdout)["steps"]
+        # Without bands, in which a step has only a share of its layer's work.
+        steps = json.loads(ingot("compile", path, "--json", "--optimize", "speed", *flags).stdout)["steps"]
         return [step["macs"] for step in steps if step["macs"]]
 
     return call
