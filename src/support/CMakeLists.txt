@@ -1,1 +1,1 @@
-ingot_library(support PUBLIC fmt::fmt PRIVATE CURL::libcurl nlohmann_json::nlohmann_json ingot_runtime LibArchive::LibArchive PkgConfig::libzip)
+ingot_library(support PUBLIC ingot_runtime fmt::fmt PRIVATE CURL::libcurl nlohmann_json::nlohmann_json LibArchive::LibArchive PkgConfig::libzip)

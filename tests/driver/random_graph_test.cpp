@@ -55,6 +55,7 @@ std::vector<ir::Array> run_on_a_board(const RandomGraph& model, const CompileOpt
   const fixtures::Folder folder;
   Progress progress;
   std::vector<Array> arrays;
+  arrays.reserve(model.inputs.size());
   for (const auto& [shape, data] : model.inputs)
     arrays.push_back({model.graph.inputs[arrays.size()].name, "float32", shape, data});
   OutputFile file(folder / "inputs.npz");

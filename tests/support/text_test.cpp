@@ -41,7 +41,7 @@ TEST(Progress, ShowsOnATerminalAndErasesItself) {
     Progress slow(stream, std::chrono::milliseconds(0));
     slow.stage("folding", 3);
     slow.advance();
-    read_until("folding 1/3");
+    read_until("folding [######              ] 1/3");
   }
   std::fputs("end", stream);
   std::fflush(stream);
