@@ -20,11 +20,13 @@ RandomGraph RandomGraph::network(unsigned seed) {
                                   &RandomGraph::fork,     &RandomGraph::enlarge,  &RandomGraph::map,
                                   &RandomGraph::any_layer};
   RandomGraph made(seed);
-  Shape shape = {made.one_of({1, 1, 1, 1, 2}), made.between(12, 40), made.between(3, 9), made.one_of({1, 3, 8})};
+  Shape shape = {made.one_of({1, 1, 1, 1, 2}), made.between(12, 40), made.between(3, 9),
+                 made.one_of({1, 3, 8})};
   if (made.between(0, 3) == 0) shape[2] = 1;
   if (made.between(0, 3) == 0) std::swap(shape[1], shape[2]);
-  Tensor x = made.between(0, 2) == 0 ? ops::to_channels_last(made.input({shape[0], shape[3], shape[1], shape[2]}))
-                                     : made.input(shape);
+  Tensor x = made.between(0, 2) == 0
+                 ? ops::to_channels_last(made.input({shape[0], shape[3], shape[1], shape[2]}))
+                 : made.input(shape);
   if (made.between(0, 3) == 0) x = made.convolve_integers(x);
   for (int64_t layer = 0, layers = made.between(3, 7); layer < layers; ++layer) {
     made.graph.current_layers = {"layer" + std::to_string(layer)};
@@ -73,8 +75,9 @@ Tensor RandomGraph::enlarge(const Tensor& x) {
     return ops::pad(x, amounts, amounts, ops::PadMode::Reflect, float_const(DType::F32, 0));
   }
   const int64_t halves = between(3, 4);
-  return ops::resize(x, 1, x.dim(1) * halves / 2, {halves, 2},
-                     {choice == 2 ? ops::Interpolation::Nearest : ops::Interpolation::Linear, ops::Coordinates::HalfPixel});
+  return ops::resize(
+      x, 1, x.dim(1) * halves / 2, {halves, 2},
+      {choice == 2 ? ops::Interpolation::Nearest : ops::Interpolation::Linear, ops::Coordinates::HalfPixel});
 }
 
 Tensor RandomGraph::classify(const Tensor& x) {
