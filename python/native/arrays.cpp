@@ -5,6 +5,8 @@
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "support/error.h"
@@ -116,6 +118,29 @@ nb::object dense_array(nb::handle tensor, nb::handle dtype, const std::string& i
 
 nb::object new_array(nb::handle dtype, std::span<const int64_t> shape) {
   return owned(PyArray_Empty(static_cast<int>(shape.size()), shape.data(), given_away(dtype), 0));
+}
+
+nb::object ArrayPool::take(nb::handle dtype, std::span<const int64_t> shape) {
+  constexpr int64_t kLeastPooledBytes = 64 << 10;
+  const int64_t element_bytes = PyDataType_ELSIZE(as_descriptor(dtype));
+  const int64_t bytes = std::reduce(shape.begin(), shape.end(), element_bytes, std::multiplies());
+  if (bytes < kLeastPooledBytes) return new_array(dtype, shape);
+  const auto is_free = [&](const nb::object& block) {
+    const auto size = block.is_valid() ? std::ssize(bytes_of(block)) : 0;
+    return size >= bytes && size <= 2 * bytes && Py_REFCNT(block.ptr()) == 1;
+  };
+  const auto* found = std::ranges::find_if(blocks_, is_free);
+  nb::object block = found != blocks_.end() ? *found : nb::object();
+  if (!block.is_valid()) {
+    // With room to grow, as a key-value cache does.
+    block = new_array(dtype, std::array{bytes / element_bytes * 9 / 8});
+    blocks_[oldest_++ % blocks_.size()] = block;
+  }
+  const nb::object array =
+      owned(PyArray_NewFromDescr(&PyArray_Type, given_away(dtype), static_cast<int>(shape.size()),
+                                 shape.data(), nullptr, bytes_of(block).data(), NPY_ARRAY_CARRAY, nullptr));
+  if (PyArray_SetBaseObject(as_array(array), block.release().ptr()) < 0) throw nb::python_error();
+  return array;
 }
 
 runtime::TensorView view_of(nb::handle array) {

@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <array>
 #include <span>
 #include <string>
 
@@ -24,7 +25,19 @@ nb::object dense_array(nb::handle tensor, nb::handle dtype, const std::string& i
 /// Its elements are not set.
 nb::object new_array(nb::handle dtype, std::span<const int64_t> shape);
 
-// Of what `dense_array` or `new_array` returned.
+/// The same, but a large one reuses the memory of one that nothing refers to any more: fresh pages cost more
+/// than most models spend on filling them.
+class ArrayPool {
+ public:
+  nb::object take(nb::handle dtype, std::span<const int64_t> shape);
+
+ private:
+  /// Two, since an output is often the next run's input.
+  std::array<nb::object, 2> blocks_;
+  size_t oldest_ = 0;
+};
+
+// Of the arrays that these return.
 runtime::TensorView view_of(nb::handle array);
 std::span<std::byte> bytes_of(nb::handle array);
 

@@ -95,7 +95,7 @@ nb::list Model::run_in_place(std::span<const runtime::TensorView> inputs, runtim
   nb::list outputs;
   std::vector<void*> destinations(outputs_.size());
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    const nb::object array = new_array(outputs_[i].dtype, manifest().outputs[i].shape);
+    const nb::object array = outputs_[i].arrays.take(outputs_[i].dtype, manifest().outputs[i].shape);
     destinations[i] = bytes_of(array).data();
     outputs.append(array);
   }
@@ -115,7 +115,7 @@ nb::list Model::run_and_copy(std::span<const runtime::TensorView> inputs, runtim
     results = instance_.run(inputs, trace);
   }
   for (size_t i = 0; i < results.size(); ++i) {
-    const nb::object array = new_array(outputs_[i].dtype, results[i].shape);
+    const nb::object array = outputs_[i].arrays.take(outputs_[i].dtype, results[i].shape);
     const std::span<std::byte> bytes = bytes_of(array);
     std::copy_n(static_cast<const std::byte*>(results[i].data), bytes.size(), bytes.data());
     outputs.append(array);

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "arrays.h"
 #include "runtime/runtime.h"
 
 namespace ingot::python {
@@ -31,6 +32,7 @@ class Model {
 
     nb::str name;
     nb::object dtype;
+    ArrayPool arrays;
   };
 
   std::vector<nb::object> input_arrays(nb::handle inputs) const;

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import MappingProxyType
@@ -90,6 +91,21 @@ def test_outputs_outlive_later_runs_and_the_model():
     gc.collect()
     assert_array_equal(first, X - B)
     assert_array_equal(second, X - B - B)
+
+
+@pytest.mark.parametrize("rows", ["8192", "n"])
+def test_the_memory_of_a_large_output_is_reused_only_when_no_view_is_left(rows):
+    model = ingot.load(ingot.compile(difference(rows)))
+    x = floats(8192, 4)
+    (first,) = model.run([x, B])
+    address, corner, exported = first.ctypes.data, first[:2].T, np.from_dlpack(model.run([x, B])[0])
+    del first
+    for _ in range(3):
+        assert model.run([-x, B])[0].ctypes.data not in (address, exported.ctypes.data)
+    assert_array_equal(corner.T, x[:2] - B)
+    assert_array_equal(exported, x - B)
+    block = weakref.ref(model.run([x, B])[0].base)
+    assert model.run([x, B])[0].base is block()
 
 
 def test_threads_may_share_a_model(model):
