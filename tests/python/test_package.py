@@ -1,6 +1,7 @@
 """ingot.compile, ingot.load and what they return."""
 
 import gc
+import os
 import subprocess
 import sys
 import threading
@@ -244,6 +245,19 @@ def test_a_library_is_written_when_compiling(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"net.so", "net.h", "net.so.relay", "net.so.ll"}
     with pytest.raises(ingot.Error, match="output="):
         ingot.compile(difference("3")).save(tmp_path / "late.so")
+
+
+def test_links_of_each_kind_may_follow_each_other(tmp_path):
+    """With freed memory unmapped, the linker would crash if it kept a pointer from the link before."""
+    onnx.save(difference("3"), tmp_path / "net.onnx")
+    script = """if True:
+        import sys, ingot
+        for suffix in ["tar", "so", "o", "tar", "a"]:
+            ingot.compile(sys.argv[1] + ".onnx", output=f"{sys.argv[1]}.{suffix}")"""
+    environment = os.environ | {"MALLOC_MMAP_THRESHOLD_": "2048"}
+    subprocess.run(
+        [sys.executable, "-c", script, tmp_path / "net"], cwd=BUILD / "python", env=environment, check=True
+    )
 
 
 def test_threads_may_compile_at_once():

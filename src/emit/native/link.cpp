@@ -12,6 +12,23 @@
 
 LLD_HAS_DRIVER(elf)
 
+// lld 19 keeps these from one link to the next, although it frees what they point to. A relocatable link does
+// not set them anew, but writes through them. Its header for them is not installed.
+// NOLINTBEGIN(readability-identifier-naming)
+namespace lld::elf {
+class Defined;
+struct ElfSym {
+  static Defined *bss, *etext1, *etext2, *edata1, *edata2, *end1, *end2, *globalOffsetTable, *relaIpltStart,
+      *relaIpltEnd, *tlsModuleBase;
+
+  static void forget() {
+    bss = etext1 = etext2 = edata1 = edata2 = end1 = end2 = nullptr;
+    globalOffsetTable = relaIpltStart = relaIpltEnd = tlsModuleBase = nullptr;
+  }
+};
+}  // namespace lld::elf
+// NOLINTEND(readability-identifier-naming)
+
 namespace ingot::emit {
 namespace {
 
@@ -45,6 +62,7 @@ Bytes link(std::vector<std::string> words, const std::vector<Pieces>& objects, b
   llvm::raw_string_ostream stream(messages);
   static std::mutex lld_is_not_reentrant;
   const std::scoped_lock lock(lld_is_not_reentrant);
+  lld::elf::ElfSym::forget();
   if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     const std::error_code full = std::make_error_code(std::errc::no_space_on_device);
     if (messages.find(full.message()) != std::string::npos) require_written(full);
