@@ -21,7 +21,9 @@ runtime::TensorInfo describe(const ir::Graph& graph, const ir::Port& port) {
   const bool is_bounded =
       most_elements < int64_t{1} << 44 &&
       std::ranges::count(tensor.open_dimensions, runtime::kUnbounded, &runtime::OpenDimension::max) == 0;
-  tensor.bytes = is_bounded || most_elements == 0 ? std::max<int64_t>(most_elements, 0) * ir::size_of(node.dtype) : runtime::kOpen;
+  tensor.bytes = is_bounded || most_elements == 0
+                     ? std::max<int64_t>(most_elements, 0) * ir::size_of(node.dtype)
+                     : runtime::kOpen;
   if (const auto& quantization = port.quantization) {
     tensor.quantization = {quantization->scales, quantization->zero_points, quantization->axis};
   }

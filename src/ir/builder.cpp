@@ -23,7 +23,8 @@ void Builder::add_together(Block statements) {
     if (const auto* assign = std::get_if<Assign>(&stmt)) changing.insert(assign->variable);
   }
   for (const Expr& part : subexpressions(roots)) {
-    if (std::ranges::any_of(part.args(), [&](const Expr& arg) { return changing.contains(arg); })) changing.insert(part);
+    if (std::ranges::any_of(part.args(), [&](const Expr& arg) { return changing.contains(arg); }))
+      changing.insert(part);
   }
   // Each value is named just before its first use, which keeps few of them alive at once. Scalar indices are
   // left as they are, for they fold into addressing modes.
@@ -33,7 +34,8 @@ void Builder::add_together(Block statements) {
     std::vector<Expr> args = expr.args();
     for (Expr& arg : args) arg = name_shared(arg);
     const Expr rebuilt = with_args(expr, std::move(args));
-    const bool shared = uses[expr] > 1 && expr.op() != Op::Var && !changing.contains(expr) && expr.type() != Type(DType::Index);
+    const bool shared = uses[expr] > 1 && expr.op() != Op::Var && !changing.contains(expr) &&
+                        expr.type() != Type(DType::Index);
     return done[expr] = shared ? let("t", rebuilt) : rebuilt;
   };
   for (Stmt& stmt : statements) {

@@ -26,7 +26,8 @@ PatchGatherer::PatchGatherer(const Context& context, const Node& node, const pas
       term_(passes::as_padded_read(node.term).value_or(passes::PaddedRead{})) {}
 
 int64_t PatchGatherer::count_from(size_t axis) const {
-  return element_count({node_.reduction.begin() + static_cast<ptrdiff_t>(axis), node_.reduction.end()}).attribute();
+  return element_count({node_.reduction.begin() + static_cast<ptrdiff_t>(axis), node_.reduction.end()})
+      .attribute();
 }
 
 bool PatchGatherer::is_contiguous_from(size_t axis) const {
@@ -71,7 +72,8 @@ void PatchGatherer::gather(const Indices& row, const Expr& patches, const Expr& 
   interleaved_ = layout_.kind == DotKind::Smlad ? count : 1;
   patch_ =
       builder_.let("patch", offset(patches, place * (layout_.kind == DotKind::Smlad ? 2 : layout_.length)));
-  if (term_.inside.is(1) || is_contiguous_from(0) || context_.is_portable || context_.target.goal == target::Goal::Flash || !is_inside_if_ends_are(0))
+  if (term_.inside.is(1) || is_contiguous_from(0) || context_.is_portable ||
+      context_.target.goal == target::Goal::Flash || !is_inside_if_ends_are(0))
     return gather_from({});
   const auto [shared, ends] = conditions_from({});
   const auto gather_inside = [&] {
@@ -89,7 +91,8 @@ void PatchGatherer::gather_from(const Indices& steps) {
   const auto take_apart = [&] {
     if (axis == axes.size()) {
       Block stores;
-      put(context_.operands.lower(at(select(term_.inside, term_.read, term_.padding), steps)), layout_.place(node_, steps), stores);
+      put(context_.operands.lower(at(select(term_.inside, term_.read, term_.padding), steps)),
+          layout_.place(node_, steps), stores);
       return builder_.add_together(std::move(stores));
     }
     const auto descend = [&](const Expr& index) {

@@ -146,8 +146,7 @@ Quantized quantized_l2_normalize(const Quantized& x) {
   });
   const Tensor significands =
       map(sums, [](const Expr& sum) { return fixed_inverse_sqrt(sum, 31).significand; });
-  const Tensor exponents =
-      map(sums, [](const Expr& sum) { return fixed_inverse_sqrt(sum, 31).exponent; });
+  const Tensor exponents = map(sums, [](const Expr& sum) { return fixed_inverse_sqrt(sum, 31).exponent; });
   const Encoding output{input.dtype, 0x1p-7F, input.dtype == DType::U8 ? 128 : 0};
   const auto element = [&](const Expr& stored, const Expr& significand, const Expr& exponent) {
     const Expr left = max(exponent + 7, input.dtype == DType::U8 ? 7 : 0);

@@ -50,7 +50,8 @@ Tensor Sequence::stack() const {
 
 std::optional<ir::Shape> Sequence::common_shape() const {
   if (is_stacked()) return ops::tail(stack_.shape(), 1);
-  if (elements_.empty() || std::ranges::adjacent_find(elements_, std::not_equal_to(), &Tensor::shape) != elements_.end())
+  if (elements_.empty() ||
+      std::ranges::adjacent_find(elements_, std::not_equal_to(), &Tensor::shape) != elements_.end())
     return std::nullopt;
   return elements_.front().shape();
 }

@@ -33,8 +33,7 @@ Variables::Variable& Variables::find(const Key& key, const ModelFile& file, int 
   if (ops::fixed(ir::element_count(shape), "the size of a variable") > kMostElements)
     ops::unsupported("a variable of over {} elements", kMostElements);
   const std::optional<ir::Quantization> quantization = file.quantization(number);
-  ir::Expr zero =
-      ir::int_const(file.dtype(number), quantization ? quantization->zero_points.front() : 0);
+  ir::Expr zero = ir::int_const(file.dtype(number), quantization ? quantization->zero_points.front() : 0);
   const Tensor zeros = graph_.compute(shape, [&](const ir::Indices&) { return zero; });
   const Tensor state = graph_.add({.kind = ir::NodeKind::State,
                                    .dtype = zero.dtype(),

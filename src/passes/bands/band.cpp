@@ -81,7 +81,8 @@ void Band::hasten_reader(const Use& use) {
   reader.pace.lead = std::numeric_limits<int64_t>::max();
   for (int64_t i = source.start(), finish = source.finish(); i < finish; ++i) {
     const int64_t ready =
-        std::ranges::lower_bound(use.rows, source.pace.rows_before(i), {}, &ir::Interval::max) - use.rows.begin();
+        std::ranges::lower_bound(use.rows, source.pace.rows_before(i), {}, &ir::Interval::max) -
+        use.rows.begin();
     reader.pace.lead = std::min(reader.pace.lead, (ready + 1) * rate.under - 1 - i * rate.over);
   }
   if (reader.pace.lead > before.second.pace.lead) {
