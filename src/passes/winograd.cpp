@@ -22,11 +22,11 @@ using namespace ir;
 using Variant = ToomCook;
 using Line = ToomCook::Line;
 
-/// Eight points along two axes would cost another digit, and more registers than there are.
+/// Eight points cost accuracy, which only five taps along one axis repay.
 std::vector<Variant> variants(const Node& node) {
   const int64_t taps = node.reduction.front().attribute();
   std::vector<Variant> all;
-  for (int64_t points = taps + 1; points <= (node.reduction.size() == 2 ? 8 : 6); points += 2)
+  for (int64_t points = taps + 1; points <= (node.reduction.size() == 2 && taps == 5 ? 8 : 6); points += 2)
     all.push_back({points + 1 - taps, taps});
   return all;
 }
