@@ -30,4 +30,4 @@ set_source_files_properties(program/main.cpp PROPERTIES COMPILE_DEFINITIONS INGO
 file(GLOB_RECURSE c_sources CONFIGURE_DEPENDS *.c)
 add_library(c_sources OBJECT EXCLUDE_FROM_ALL ${c_sources})
 target_include_directories(c_sources PRIVATE crt/runtime/include)
-target_compile_definitions(c_sources PRIVATE SAMPLES=1 NUMBER=1 OVERWRITES_INPUTS=0)
+target_compile_definitions(c_sources PRIVATE SAMPLES=1 STEPS=1 NUMBER=1 OVERWRITES_INPUTS=0)
