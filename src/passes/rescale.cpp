@@ -12,6 +12,7 @@
 
 #include "ir/evaluate.h"
 #include "ir/rewrite.h"
+#include "ops/fixed_point.h"
 #include "passes/analysis.h"
 #include "passes/passes.h"
 
@@ -23,7 +24,7 @@ using namespace ir;
 constexpr int64_t kLongestShift = 23;
 constexpr int64_t kLargestOperand = int64_t{1} << 29;
 
-Expr int32(int64_t value) { return int_const(DType::I32, value); }
+using ops::int32;
 
 Expr within(const Expr& x, const Interval& range) {
   if (range.contains(x.bounds())) return x;
